@@ -221,8 +221,13 @@ class Baseline:
                 self.seed_with_rows(),
                 f"the baseline ({seed.reference}, as of {seed.at:%Y-%m-%d})",
             )
-        missing = "file of this name" if self._runs else "batch"
-        return Profile(), f"the baseline (no accepted {missing} yet)"
+        if self._own:
+            missing = "batch before this one"
+        elif self._runs:
+            missing = "file of this name yet"
+        else:
+            missing = "batch is left" if self.has_history else "batch yet"
+        return Profile(), f"the baseline (no accepted {missing})"
 
     @cached_property
     def _lineage(self) -> tuple[list[Any], list[Any]]:

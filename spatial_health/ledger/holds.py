@@ -82,8 +82,9 @@ def ruling(
 
 
 def _twins(sql: Transaction, kept: KeptEditions, key: RunKey) -> list[RunKey]:
-    """The keys under which the same data was held in another format, or with other layers."""
-    return [
+    """The keys under which the same data was held in another format or delivery, or by an older run."""
+    older = [replace(key, content=key.former_content)] if key.former_content != key.content else []
+    return older + [
         replace(key, fingerprint=row.fingerprint, content=row.content, portable=own)
         for row in sql("run_portable", dataset=key.dataset)
         if row.content != key.content and key.portable.is_twin_of(own := _portable(row, kept))

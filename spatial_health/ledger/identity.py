@@ -62,6 +62,8 @@ class RunKey:
     """Hash of the geometries. A hold by a geometry check stays if only the attributes change."""
     content: str = ""
     """Hash of the geometries and attributes. A release or rejection covers only this hash."""
+    former_content: str = ""
+    """What older runs of this data have as their `content`."""
     read_with: str = ""
     """The read options, as JSON, that can change the two hashes above for the same data."""
     coordinates: str = ""
@@ -84,6 +86,7 @@ class RunKey:
             item=item,
             fingerprint=fingerprint(profile),
             content=str(profile[CHECKSUM].content),
+            former_content=str(profile[CHECKSUM].former),
             read_with=_read_with(options),
             coordinates=coordinates_of(profile),
             features=profile.features,

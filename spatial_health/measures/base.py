@@ -63,6 +63,8 @@ class Column:
     """PostgreSQL's `typcategory` code, such as N for numeric."""
     generated: bool
     """Whether the database generates new values on each load, as for a serial id."""
+    has_generated_default: bool = False
+    """Whether it would generate them, even if the loader has given values of its own."""
     zoned: bool = False
     """Whether the text form holds timestamps in a session time zone other than UTC."""
 

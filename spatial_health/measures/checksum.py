@@ -23,28 +23,50 @@ _HASHES = {
 }
 
 
-def _attribute_facts(table: Table) -> dict[str, str]:
-    """SQL for `attributes`: a weighted sum of the hashes of a row's attribute values."""
+def _weight(column: Column) -> str:
+    return f"{zlib.crc32(column.name.encode()) % 2**20 | 1}::bigint"
+
+
+def _attributes(table: Table) -> str:
+    """SQL for a weighted sum of the hashes of a row's attribute values."""
 
     def term(column: Column) -> str:
         value = _HASHES.get(column.type, 'hashtext({}::text COLLATE "C")').format(column.stable)
-        return f"coalesce({value}, 0) * {zlib.crc32(column.name.encode()) % 2**20 | 1}::bigint"
+        return f"coalesce({value}, 0) * {_weight(column)}"
 
-    terms = [term(column) for column in table.columns if not column.generated]
-    return {"attributes": " + ".join(terms) or "0::bigint"}
+    return " + ".join(term(own) for own in table.columns if not own.generated) or "0::bigint"
+
+
+def _oddities(table: Table) -> str:
+    """SQL that is 0 unless a row has M without Z, or a null in place of a generated value.
+
+    PostGIS hashes an M like a Z. Generated values are not hashed, since each load has new ones.
+    """
+    filled = (own for own in table.columns if own.has_generated_default)
+    nulls = (f"({own.sql} IS NULL)::int * {_weight(own)}" for own in filled)
+    return " + ".join(["CASE ST_Zmflag(:geometry) WHEN 1 THEN 1048576 ELSE 0 END", *nulls])
 
 
 class Checksums(State):
     geometry: int = 0
     content: int = 0
     """Hash of geometries, CRS and attributes. For a tile, the hash of its metadata."""
+    added: int = Field(default=0, exclude=True)
+    """The part of `content` that comes from oddities and masks, which older runs did not hash."""
     portable: tuple[Callable[[], str], ...] = Field(default=(), exclude=True)
     """One function per layer that computes its fingerprint. Lazy: it is slow and rarely needed."""
 
     def merge(self, other: "Checksums") -> "Checksums":
         return Checksums(
-            geometry=self.geometry + other.geometry, content=self.content + other.content
+            geometry=self.geometry + other.geometry,
+            content=self.content + other.content,
+            added=self.added + other.added,
         )
+
+    @property
+    def former(self) -> int:
+        """`content` as older runs recorded it. For most data the two are equal."""
+        return self.content - self.added
 
 
 class _Checksum(Measure[Checksums]):
@@ -56,31 +78,47 @@ class _Checksum(Measure[Checksums]):
         import numpy as np
 
         from spatial_health.common import hashing
+        from spatial_health.common.arrow import valid
 
         shapes = rows.chunk.checksums.astype(np.uint64)
         crs = hashing.shifted_up(hashing.of_name(rows.chunk.crs.definition or rows.chunk.crs.label))
-        content = hashing.high_half(hashing.mixed(rows.attribute_hashes + shapes + crs)).sum()
-        return Checksums(geometry=int(shapes.sum()), content=int(content))
+        hashes = rows.attribute_hashes + shapes + crs
+        former = int(hashing.high_half(hashing.mixed(hashes)).sum())
+        added = 0
+        for name in rows.chunk.generated_columns if rows.attributes is not None else ():
+            of_nulls = hashes[~valid(rows.attributes[name])] + hashing.of_name(name)
+            added += int(hashing.high_half(hashing.mixed(of_nulls)).sum())
+        return Checksums(geometry=int(shapes.sum()), content=former + added, added=added)
 
     def of_tile(self, tile: Tile, request: Request) -> Checksums:
         # Releases are keyed on this hash, so keep it stable: leave out derived band statistics.
         facts = tile.model_dump_json(exclude={"name", "bands"}).encode()
         if any(band.is_packed for band in tile.bands):
             facts += repr([band.packing for band in tile.bands]).encode()
-        return Checksums(geometry=tile.checksum, content=zlib.crc32(facts))
+        added = tile.mask_checksum
+        return Checksums(geometry=tile.checksum, content=zlib.crc32(facts) + added, added=added)
 
     def query(self, table: Table) -> Query:
         return Query(
-            facts={"geometry_hash": "geometry_hash(:geometry)", **_attribute_facts(table)},
+            facts={
+                "geometry_hash": "geometry_hash(:geometry)",
+                "attributes": _attributes(table),
+                "oddities": _oddities(table),
+            },
             sums={
                 "geometry": "geometry_hash",
-                "content": "hashint8(attributes + coalesce(geometry_hash, 0))",
+                "content": "hashint8(attributes + coalesce(geometry_hash, 0) + oddities)",
+                "former": "hashint8(attributes + coalesce(geometry_hash, 0))",
             },
         )
 
     def of_groups(self, groups: Sequence[Group], table: Table) -> Checksums:
         return self.merged(
-            Checksums(geometry=g["geometry"] or 0, content=g["content"]) for g in groups
+            Checksums(
+                geometry=g["geometry"] or 0, content=g["content"], added=g["content"] - g["former"]
+            )
+            for g in groups
+            if g["features"]
         )
 
 

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from operator import attrgetter
 from typing import Literal
 
+from pydantic import Field
+
 from spatial_health.model.base import Frozen, State
 from spatial_health.model.places import NO_CRS, Crs
 
@@ -49,6 +51,8 @@ class Tile(Frozen):
     geotransform: tuple[float, ...] = ()
     """Distinguishes a flipped raster from the original, which has the same bounds."""
     checksum: int = 0
+    mask_checksum: int = Field(default=0, exclude=True)
+    """The hash of a raster's alpha bands and masks. 0 if it has none."""
     traits: Mapping[str, str | float] = {}
     """Properties that all tiles of a layer should share, such as pixel size. Unknown ones are omitted."""
     value_range: tuple[float, float] | None = None

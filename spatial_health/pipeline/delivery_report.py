@@ -25,9 +25,11 @@ def profile_of(layers: Mapping[str, Profile]) -> Profile:
         facts = sorted((n.casefold(), fact(p)) for n, p in layers.items() if CHECKSUM in p)
         return int(hashlib.sha256(repr(facts).encode()).hexdigest()[:15], 16)
 
+    content = hashed(lambda own: (own[CHECKSUM].content, fingerprint(own)))
     checksum = Checksums(
         geometry=hashed(lambda own: (own.features, own[CHECKSUM].geometry)),
-        content=hashed(lambda own: (own[CHECKSUM].content, fingerprint(own))),
+        content=content,
+        added=content - hashed(lambda own: (own[CHECKSUM].former, fingerprint(own))),
         portable=tuple(
             h for own in layers.values() if CHECKSUM in own for h in own[CHECKSUM].portable
         ),

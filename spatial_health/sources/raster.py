@@ -162,12 +162,14 @@ class _Band:
         return None
 
 
-def _valid_pixels(dataset: Any, mask: Any, indexes: list[int], window: Window, values: Any) -> Any:
+def _valid_pixels(
+    dataset: Any, mask: Any, indexes: list[int], window: Window, values: Any, alpha: list[Any]
+) -> Any:
     """A mask of the valid values, or None if all are valid.
 
     GDAL applies only one of mask, nodata and alpha, and alpha only for a few band layouts.
     """
-    shown = [dataset.read(i, window=window) > 0 for i in dataset.indexes if i not in indexes]
+    shown = [band > 0 for band in alpha]
     if mask:
         shown.append(mask.read(indexes if mask.count == dataset.count else 1, window=window) > 0)
     flags = {flag for of_band in dataset.mask_flag_enums for flag in of_band}
@@ -187,12 +189,16 @@ def _read_pixels(reading: Reading, dataset: Any, mask: Any) -> Tile:
     indexes = indexes or [1]
     bands = [_Band() for _ in indexes]
     with_data = 0
-    checksum = 0
+    checksum = mask_checksum = 0
+    has_mask = mask or MaskFlags.per_dataset in dataset.mask_flag_enums[0]
     sample = Sample(dataset, indexes)
     try:
         for window in _windows(reading, dataset):
             values = dataset.read(indexes, window=window)
-            valid = _valid_pixels(dataset, mask, indexes, window, values)
+            alpha = [dataset.read(i, window=window) for i in dataset.indexes if i not in indexes]
+            valid = _valid_pixels(dataset, mask, indexes, window, values, alpha)
+            for layer in [*alpha, np.packbits(valid)] if has_mask else alpha:
+                mask_checksum = zlib.crc32(layer, mask_checksum)
             for number, band in enumerate(bands):
                 band.add(values[number].ravel() if valid is None else values[number][valid[number]])
             sample.add(window, values, valid)
@@ -219,6 +225,7 @@ def _read_pixels(reading: Reading, dataset: Any, mask: Any) -> Tile:
         nodata_ratio=nodata,
         geotransform=tuple(n for n in dataset.transform[:6] if math.isfinite(n)),
         checksum=checksum,
+        mask_checksum=mask_checksum,
         traits=_traits(dataset),
         value_range=(bands[0].low, bands[0].high) if bands[0].low <= bands[0].high else None,
         bands=() if reading.damage else sample.bands([(band.low, band.high) for band in bands]),

@@ -6,7 +6,8 @@ SELECT
 FROM (
     SELECT
         :id AS batch_id, :written_by AS written_by,
-        :geometry_hash_fact AS geometry_hash, :attributes_fact AS attributes, :once AS once
+        :geometry_hash_fact AS geometry_hash, :attributes_fact AS attributes, :oddities_fact AS oddities,
+        :once AS once
     FROM :relation
 ) AS hashed
 GROUP BY batch_id

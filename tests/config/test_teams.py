@@ -90,6 +90,13 @@ def test_a_receiver_s_variable_is_needed_only_to_send_to_it(cli):
         assert (refused.code, "WATER_HOOK, which is not set" in refused.err) == (2, True)
 
 
+def test_an_escaped_variable_in_one_dataset_does_not_hide_an_unset_one_in_another(cli):
+    own = 'table = "t"\ndsn = "host=/nowhere password={}{{NOT_SET}}"\n'
+    TOML.write_text(f"[datasets.a]\n{own.format('$$')}[datasets.b]\n{own.format('$')}")
+    assert "cannot connect" in cli("check", "--dataset", "a").err
+    assert "NOT_SET, which is not set" in cli("check", "--dataset", "b").err
+
+
 def test_the_owner_is_in_status_messages_and_metrics(cli, hook):
     assert cli("check", "wells.csv", "--textfile", "m.prom").code == 99
     assert hook.news() == ["wells (owner water): a batch is quarantined"]

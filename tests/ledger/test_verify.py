@@ -1,10 +1,14 @@
 """`verify` ties a pass to the very data that is published."""
 
+import numpy as np
 import psycopg
 import pytest
+import rasterio
 
 from spatial_health import ConfigError, check, verify
+from spatial_health.measures.checksum import CHECKSUM
 from tests.support.lots import load, lots, save, shifted, wrecked
+from tests.support.rasters import terrain, write_raster
 
 OWN = {"dataset": "lots", "ledger": "runs.db"}
 FLAGS = "--dataset", "lots", "--ledger", "runs.db"
@@ -102,3 +106,80 @@ def test_a_connection_without_a_transaction_is_refused(db, staging):
         pytest.raises(ConfigError, match="autocommit"),
     ):
         verify(connection=own, **staging)
+
+
+Z_TO_M = "geom = replace(ST_AsEWKT(geom), 'POLYGON', 'POLYGONM')::geometry"
+
+
+@pytest.fixture
+def in_3d(db):
+    generated = "serial", "uuid DEFAULT gen_random_uuid()", "timestamptz DEFAULT now()"
+    load(db, "staging", lots(), "".join(f", made_{n} {own}" for n, own in enumerate(generated)))
+    db.execute("ALTER TABLE staging ALTER made_0 DROP NOT NULL")
+    db.execute("UPDATE staging SET geom = ST_Force3D(geom, 7)")
+    return {"dsn": db.dsn, "table": "staging", **OWN}
+
+
+@pytest.mark.parametrize("rows", ["true", "pin = 'P00007'"])
+@pytest.mark.parametrize("change", [Z_TO_M, "made_0 = NULL", "made_1 = NULL", "made_2 = NULL"])
+def test_heights_turned_into_measures_and_lost_generated_values_count(db, in_3d, change, rows):
+    check(**in_3d)
+    db.execute("UPDATE staging SET made_1 = DEFAULT, made_2 = DEFAULT")
+    assert verify(**in_3d)
+    db.execute(f"UPDATE staging SET {change} WHERE {rows}")
+    assert not (found := verify(**in_3d))
+    assert check(**in_3d).fingerprint == found.fingerprint
+
+
+def masked_raster(how, hidden_row, opacity=0):
+    grey = (terrain() - 200).clip(1, 250).astype("uint8")
+    mask = np.full_like(grey, 255)
+    mask[hidden_row] = opacity
+    if how == "alpha":
+        return write_raster("tile.tif", np.array([grey, mask]), alpha="YES")
+    write_raster("tile.tif", grey)
+    with (
+        rasterio.Env(GDAL_TIFF_INTERNAL_MASK=how == "internal"),
+        rasterio.open("tile.tif", "r+") as file,
+    ):
+        file.write_mask(mask)
+    return "tile.tif"
+
+
+@pytest.mark.parametrize(
+    ("how", "before", "after"),
+    [*((how, [3], [4]) for how in ("alpha", "internal", "sidecar")), ("alpha", [3, 99], [3, 9])],
+)
+def test_a_raster_s_alpha_band_and_mask_count(how, before, after):
+    assert check(tile := masked_raster(how, *before), **OWN).verdict == "pass"
+    assert verify(tile, **OWN)
+    assert not verify(masked_raster(how, *after), **OWN)
+
+
+@pytest.mark.parametrize("whole", [{"table": "staging"}, {"table": None, "schema": "public"}])
+@pytest.mark.parametrize("is_rejected", [False, True])
+def test_a_hold_from_before_those_counted_still_applies(
+    db, cli, in_3d, monkeypatch, whole, is_rejected
+):
+    db.execute(f"UPDATE staging SET {Z_TO_M}, made_1 = NULL")
+    of_groups = CHECKSUM.of_groups
+
+    def as_it_was(groups, table):
+        return of_groups([own | {"content": own["former"]} for own in groups], table)
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr(CHECKSUM, "of_groups", as_it_was)
+        held = check(**in_3d | whole, expect={"allowed": {"zone": ["a"]}})
+    if is_rejected:
+        cli("reject", "--reason", "a draft", *FLAGS)
+    again = check(**in_3d | whole)
+    assert again.fingerprint != held.fingerprint
+    assert (again.check("attributes").holds, bool(again.rejection)) == (True, is_rejected)
+
+
+def test_a_first_load_that_is_checked_again_is_not_said_to_be_missing():
+    first = {"path": save(lots(), "a.parquet"), "batch_id": "1", "load": "snapshot", **OWN}
+    assert check(**first).reference == "the baseline (no accepted batch yet)"
+    assert check(**first).reference == "the baseline (no accepted batch before this one)"
+    check(**first | {"batch_id": "2"})
+    assert check(**first).reference == "the baseline (no accepted batch before this one)"

@@ -1,5 +1,6 @@
 """The clean rows, and the table of offenders."""
 
+import re
 import subprocess
 import sys
 from datetime import UTC, date, datetime
@@ -17,7 +18,7 @@ import spatial_health
 from spatial_health import ConfigError, CouldNotCheck
 from spatial_health.sources import reading
 from tests.support import files
-from tests.support.geometries import parcels, points
+from tests.support.geometries import BOWTIE, parcels, points
 from tests.support.layers import Store
 from tests.support.shell import bash
 from tests.support.town import affine, coverage
@@ -262,3 +263,16 @@ def test_another_table_is_not_taken_for_it_and_rows_need_ids(shared_db):
     shared_db.execute(f"ALTER TABLE {batch} DROP id")
     with pytest.raises(ConfigError, match="set id_column"):
         store.check(batch, id_column=None, offenders_table="offenders")
+
+
+@pytest.mark.parametrize("bad", [BOWTIE, parcels(1)[0].replace("500000", "500001")])
+def test_the_documented_query_omits_an_offender_that_has_no_id(db, bad):
+    db.execute("CREATE SCHEMA staging")
+    db.load("staging.lots", [*parcels(3)[::-1], bad], batch="2026-03-01")
+    db.execute("ALTER TABLE staging.lots ADD lot_id int")
+    db.execute("UPDATE staging.lots SET lot_id = nullif(id, 4)")
+    own = {"batch_id": "2026-03-01", "id_column": "lot_id", "expect": {"no_overlaps": True}}
+    db.check(table="staging.lots", offenders_table="offenders", **own)
+    manual = (Path(__file__).parents[2] / "docs/rules.md").read_text()
+    query = re.search(r"SELECT \* FROM staging.lots[^`]+", manual)[0]
+    assert {1, 2} <= {row[0] for row in db.execute(query)} <= {1, 2, 3}

@@ -4,14 +4,16 @@ import json
 import re
 from pathlib import Path
 
+import geopandas
 import pyarrow.parquet as pq
 import pytest
 import shapely
 
+from spatial_health import check
 from tests.support import files
 from tests.support.archive import configure
 from tests.support.geometries import parcels
-from tests.support.lots import lots, save
+from tests.support.lots import load, lots, save
 
 SPIKE = "POLYGON((0 0, 9 0, 9 9, 20 20, 9 9, 0 9, 0 0))"
 
@@ -100,3 +102,32 @@ def test_another_height_system_is_refused(cli, target, code):
 def test_a_reversed_box_is_refused(cli, flag):
     outputs = "--set-aside", "b.gpkg", "--output", "c.gpkg"
     assert cli("correct", save(lots(), "a.gpkg"), flag, "9,9,1,1", *outputs).code == 2
+
+
+def columns_and_srid(path):
+    copy = (geopandas.read_file if path.endswith(".gpkg") else geopandas.read_parquet)(path)
+    assert copy.empty
+    return [name for name in copy if name not in ("fid", "geometry")], copy.crs.to_epsg()
+
+
+@pytest.mark.parametrize("copy", ["copy.gpkg", "copy.parquet"])
+@pytest.mark.parametrize("name", ["a.gpkg", "a.shp", "a.fgb", "a.parquet", "a.csv"])
+@pytest.mark.parametrize(
+    "command",
+    ["correct --output", "repair --output", "check --threshold min_features=0 --clean-rows"],
+)
+def test_the_copy_of_an_empty_file_has_its_columns(cli, command, name, copy):
+    if name == "a.csv":
+        Path(name).write_text("pin,price,zone,wkt\n")
+    else:
+        save(lots()[:0], name)
+    assert cli(*command.split(), copy, name, "--assume-srid", 25832).code == 0
+    assert columns_and_srid(copy) == (["pin", "price", "zone"], 25832)
+
+
+def test_the_clean_rows_of_an_empty_frame_or_table_have_its_columns(db):
+    options = {"thresholds": {"min_features": 0}, "clean_rows": "copy.parquet"}
+    check(lots()[:0], **options)
+    assert columns_and_srid("copy.parquet") == (["pin", "price", "zone"], 25832)
+    db.check(table=load(db, "t", lots()[:0]), assume_srid=25832, **options)
+    assert columns_and_srid("copy.parquet") == (["pin", "price", "zone"], 25832)

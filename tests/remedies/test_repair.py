@@ -265,3 +265,11 @@ def test_a_repaired_file_keeps_its_heights(cli, suffix):
     cli("repair", f"a{suffix}")
     heights = pyogrio.read_dataframe("a_repaired.gpkg").get_coordinates(include_z=True)["z"]
     assert set(heights) == {7}
+
+
+def test_a_domain_s_geometry_type_is_kept(db, repair):
+    db.execute("CREATE DOMAIN area AS geometry(Polygon, 25832); CREATE DOMAIN lot AS area")
+    db.load("t", [SPIKE, SLIGHT_BOWTIE], column_type="lot")
+    out = repair("--table", "t", "--apply").out
+    assert "Repaired 1 row" in out
+    assert "2 (self-intersection): it would become a MULTIPOLYGON" in out

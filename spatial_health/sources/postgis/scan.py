@@ -7,7 +7,7 @@ from spatial_health.common.quoting import sql_quoted
 from spatial_health.common.statements import Template
 from spatial_health.geo.faults import NON_FINITE_PATTERN
 from spatial_health.measures.base import NO_ID, Query, Request, Table
-from spatial_health.measures.checksum import CHECKSUM, Checksums
+from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.measures.columns import COLUMNS, as_declared
 from spatial_health.measures.counts import COUNTS
 from spatial_health.model.places import MAX_COORDINATE
@@ -48,7 +48,7 @@ def hashed(session: Session, selection: Selection, table: Table) -> Profile:
     )[0]
     if found.undecided:  # those rows must be hashed on the client, as in a check
         return scan(session, selection, request, table)
-    sums = Checksums(geometry=found.geometry or 0, content=found.content or 0)
+    sums = CHECKSUM.of_groups([found._asdict()], table)
     return Profile(states={COUNTS.name: Counts(features=found.features), CHECKSUM.name: sums})
 
 

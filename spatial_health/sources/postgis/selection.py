@@ -71,6 +71,7 @@ class Selection:
             type=column.type,
             category=column.category,
             generated=column.generated and name != own_id and name not in self.loaded,
+            has_generated_default=column.generated,
             zoned=column.zoned,
         )
 

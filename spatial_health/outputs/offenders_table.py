@@ -25,6 +25,11 @@ def _kept(row: Offender) -> Offender:
     return row.model_copy(update={"id": None, "other_id": row.id})
 
 
+def _left_out(row: Offender) -> Offender:
+    """A null id becomes empty text, since a null `row_id` marks an entry that omits no row."""
+    return row if row.id else row.model_copy(update={"id": ""})
+
+
 @dataclass
 class OffendersTable:
     name: str
@@ -34,7 +39,7 @@ class OffendersTable:
         for check, mark in marked.offences:
             for crs, indices in marked.by_crs(mark.indices):
                 found = [marked.rows.offender(i, mark.reason) for i in indices.tolist()]
-                self._add(check, crs, found if mark.left_out else [*map(_kept, found)])
+                self._add(check, crs, [*map(_left_out if mark.left_out else _kept, found)])
 
     def add_findings(self, findings: Mapping[str, Finding]) -> None:
         for check, finding in findings.items():
@@ -61,9 +66,9 @@ class OffendersTable:
         offenders = []
         for fault in faults:
             first = fault.offender
-            offenders.append(first if fault.to_blame else _kept(first))
+            offenders.append(_left_out(first) if fault.to_blame else _kept(first))
             offenders += [
-                first.model_copy(update={**dict(row), "other_id": first.id})
+                _left_out(first.model_copy(update={**dict(row), "other_id": first.id}))
                 for row in fault.to_blame[1:]
             ]
         listed = [_kept(row) if (row.id, row.file) in spared else row for row in offenders]

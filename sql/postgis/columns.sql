@@ -1,8 +1,8 @@
 -- A relation's columns, with domains resolved to the type beneath them.
 WITH RECURSIVE typed AS (
-    SELECT attnum, atttypid AS type FROM pg_attribute WHERE attrelid = :'relation'::bigint::oid
+    SELECT attnum, atttypid AS type, atttypmod AS modifier FROM pg_attribute WHERE attrelid = :'relation'::bigint::oid
     UNION ALL
-    SELECT attnum, typbasetype FROM typed JOIN pg_type ON pg_type.oid = type WHERE typtype = 'd'
+    SELECT attnum, typbasetype, typtypmod FROM typed JOIN pg_type ON pg_type.oid = type WHERE typtype = 'd'
 ),
 -- The types that each column is made of. PostgreSQL 13 has no multiranges.
 parts AS (
@@ -20,7 +20,7 @@ SELECT
     t.typname AS type,
     format_type(a.atttypid, a.atttypmod) AS declared_type,
     t.typcategory::text AS category,
-    format_type(a.atttypid, a.atttypmod) ~ '\((?!Geometry[ZM]*[,)])' AS of_one_type,
+    format_type(t.oid, typed.modifier) ~ '\((?!Geometry[ZM]*[,)])' AS of_one_type,
     -- String literals are removed first, or DEFAULT 'localtime' would count.
     a.attidentity <> '' OR regexp_replace(coalesce(pg_get_expr(d.adbin, d.adrelid), ''), '''[^'']*''', '', 'g')
         ~* 'nextval\(|now\(|current_(date|time)|(clock|statement|transaction)_timestamp\(|localtime|uuid\w*\(' AS generated,

@@ -15,8 +15,8 @@ _MAY_HAVE_SECRETS = re.compile(r"dsn|notify|sql|\w+_where")
 _SECRET_NAME = re.compile(r"secret|token|password|api_?key", re.IGNORECASE)
 # A shorter value would be masked wherever it occurs by chance.
 _SHORTEST_SECRET = 8
-_complete = set[str]()
-"""Expanded texts with no unset variable. Any `${` in them is literal."""
+_UNSET = re.compile(r"\$\{(\w+) is not set\}")
+"""What such a variable expands to. An escaped `${NAME}` is not mistaken for it."""
 
 
 def expanded(value: Any, key: str = "") -> Any:
@@ -35,12 +35,10 @@ def expanded(value: Any, key: str = "") -> Any:
         if own := os.environ.get(name):
             return used.setdefault(name, own)
         if key in _NEEDED_ON_USE:
-            return found[0]
+            return f"${{{name} is not set}}"
         raise _unset(key, name)
 
     text = _VARIABLE.sub(filled, value)
-    if "${" in text and {*_VARIABLE.findall(value)} <= {"", *used}:
-        _complete.add(text)
     for name, own in used.items():
         is_suspect = "://" in text or _MAY_HAVE_SECRETS.fullmatch(key) or _SECRET_NAME.search(name)
         if is_suspect and len(without_dates(own, "")) >= _SHORTEST_SECRET:
@@ -59,10 +57,8 @@ def escaped(value: Any) -> Any:
 
 def require_set(key: str, *texts: str | None) -> None:
     """Raise if a variable in these texts is unset. For the options in `_NEEDED_ON_USE`."""
-    unsure = (text for text in texts if text and text not in _complete)
-    for name in (name for text in unsure for name in _VARIABLE.findall(text)):
-        if name and not os.environ.get(name):
-            raise _unset(key, name)
+    for name in (name for text in texts for name in _UNSET.findall(text or "")):
+        raise _unset(key, name)
 
 
 def _unset(key: str, name: str) -> ConfigError:

@@ -11,7 +11,6 @@ from psycopg import sql
 from psycopg.rows import class_row
 
 from spatial_health.common import statements
-from spatial_health.common.names import is_private
 from spatial_health.common.wording import plural
 from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.rows import Rows, assess
@@ -185,11 +184,8 @@ def _prepare(session: Session) -> None:
 
 def _key_columns(rows: Selection) -> list[str]:
     """The primary key, or else all columns. The backup stores them, so none may be private."""
-    columns = rows.relation.columns
-    others = [name for name in columns if name not in ("ctid", rows.geometry_column)]
-    public = [name for name in others if not is_private(name, rows.private, rows.id_column)]
-    key = [name for name in others if columns[name].in_primary_key]
-    return key if key and {*key} <= {*public} else public
+    others = [name for name in rows.relation.columns if name not in ("ctid", rows.geometry_column)]
+    return rows.public_key(others) or rows.public(others)
 
 
 def _key(columns: list[str]) -> sql.Composable:

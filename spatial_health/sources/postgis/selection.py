@@ -121,13 +121,20 @@ class Selection:
         """What identifies a row: `id_column`, the primary key, a usual id column or ctid."""
         if self.id_column:
             return [self.relation.column(self.id_column)]
-        columns = self.relation.columns
-        readable = [name for name, column in columns.items() if column.readable]
-        shown = [n for n in readable if n == "ctid" or not is_private(n, self.private, None)]
+        readable = [name for name, column in self.relation.columns.items() if column.readable]
         same_in_all_rows = self.batch_id and self.batch_column
-        key = [n for n in readable if columns[n].in_primary_key and n != same_in_all_rows]
-        usual = [n for wanted in (*ID_COLUMNS, "ctid") for n in shown if n.lower() == wanted]
-        return key if key and {*key} <= {*shown} else usual[:1]
+        key = self.public_key([name for name in readable if name != same_in_all_rows])
+        shown = self.public(readable)
+        return key or [n for own in (*ID_COLUMNS, "ctid") for n in shown if n.lower() == own][:1]
+
+    def public(self, names: Sequence[str]) -> list[str]:
+        """The columns whose values may be shown and stored."""
+        return [n for n in names if n == "ctid" or not is_private(n, self.private, self.id_column)]
+
+    def public_key(self, names: Sequence[str]) -> list[str]:
+        """The primary key's columns among `names`. Empty if any of them is private."""
+        key = [name for name in names if self.relation.columns[name].in_primary_key]
+        return key if key == self.public(key) else []
 
     def narrowed(self, condition: str, **variables: object) -> "Selection":
         """The rows that also meet `condition`, which must be SQL from this package."""

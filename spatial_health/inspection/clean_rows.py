@@ -1,6 +1,6 @@
 """Collects the clean rows. A held batch has them only if dropping its offenders fixes it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import cache
 
@@ -14,6 +14,7 @@ from spatial_health.checks.marking import MarkedRows
 from spatial_health.common.atomic_write import Draft
 from spatial_health.editions.measure import assembled
 from spatial_health.geo import wkb
+from spatial_health.geo.chunk import Chunk
 from spatial_health.geo.crs import in_frame
 from spatial_health.geo.rows import assess
 from spatial_health.inspection.excusing import Excused
@@ -69,6 +70,12 @@ class CleanRows(ExitStack):
             if len(judged):
                 measured = self._request.of_rows(assess(rows.chunk.take(judged)))
                 self._profiles[name] = profile.merge(measured)
+
+    def add_columns(self, empty: Sequence[Chunk]) -> None:
+        """Keep the columns and the CRS of a batch that has no rows."""
+        for chunk in empty:
+            self._file.add(chunk, np.arange(0), [])
+            self._systems = {chunk.crs: None}
 
     def draft(self, report: Report, findings: Mapping[str, Finding], entry: Entry | None) -> None:
         """Write the draft before the run is recorded, so that a failure leaves no verdict."""

@@ -83,6 +83,8 @@ class Driver:
                 held = run.report.verdict.holds
                 clean = CleanRows(draft, run.evidence, run.request, run.excused, held=held)
                 self.batch.inputs.enter_context(clean)
+                if not run.evidence.batch.features:
+                    clean.add_columns(run.inputs.batch.without_rows())
             with prefetching(run.report, shapes=run.options.diagnose):
                 explain(run, clean, together)
             if clean:

@@ -22,7 +22,8 @@ class FileToCopy:
         self._source = source
         self.profile = profile = source.measure(Request((COUNTS, FAULTS, PLACES)))
         groups = [group for group in profile.groups if group.extent] or profile.groups[:1]
-        self.crs = groups[0].crs if groups else NO_CRS
+        self._empty = [] if profile.features else source.without_rows()
+        self.crs = next((own.crs for own in groups or self._empty), NO_CRS)
         if profile.tiles or not all(in_frame(group.crs, self.crs) for group in groups):
             raise ConfigError(f"{command} takes vector data, in one CRS")
         if profile.damage:
@@ -30,7 +31,7 @@ class FileToCopy:
 
     def rows(self) -> Iterator[Rows]:
         with closing(self._source.chunks(attributes=True)) as chunks:
-            yield from on_all_cores(assess, chunks)
+            yield from on_all_cores(assess, self._empty or chunks)
 
 
 def as_sentences(remarks: list[str]) -> list[str]:

@@ -90,3 +90,7 @@ class Source(Protocol):
         self, *, attributes: bool = False, conditions: Sequence[Condition] = ()
     ) -> "Generator[Chunk, None, None]":
         """Stream the rows. A database also evaluates `conditions` on each row."""
+
+    def without_rows(self) -> "list[Chunk]":
+        """For a source that has no rows: empty chunks with its columns, if it declares any."""
+        return []

@@ -1,5 +1,6 @@
 """A batch in files: vector data, rasters or point clouds."""
 
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
@@ -160,6 +161,12 @@ class FileSource(LocalSource):
         with self._reading() as paths:
             for part in self._tiles or self._walk(attributes).read(paths, self._files_label):
                 yield footprint(part) if isinstance(part, Tile) else part
+
+    def without_rows(self) -> list[Chunk]:
+        walk = self._walk(True)
+        with self._reading() as paths:
+            deque(walk.read(paths, self._files_label), 0)
+        return walk.empty
 
     def _walk(self, attributes: bool) -> Walk:
         return Walk(

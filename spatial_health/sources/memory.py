@@ -49,6 +49,12 @@ class MemorySource(LocalSource):
     def chunks(
         self, *, attributes: bool = False, conditions: Sequence[Condition] = ()
     ) -> Generator[Chunk, None, None]:
+        yield from filter(len, self._chunks(attributes))
+
+    def without_rows(self) -> list[Chunk]:
+        return [*self._chunks(attributes=True)]
+
+    def _chunks(self, attributes: bool) -> Iterator[Chunk]:
         if hasattr(type(self.data), "geom_type") and hasattr(self.data, "iloc"):
             read = _read_geopandas
         elif hasattr(self.data, "__arrow_c_stream__"):
@@ -84,7 +90,7 @@ def _read_geopandas(frame: Any, reading: Reading, /) -> Iterator[Chunk]:
     id_column = reading.id_column_among(columns)
     ids = np.asarray(frame[id_column] if id_column else frame.index)
     reading.rows_declared = len(series)
-    for start in range(0, len(series), MAX_CHUNK_ROWS):
+    for start in range(0, len(series) or 1, MAX_CHUNK_ROWS):
         part = slice(start, start + MAX_CHUNK_ROWS)
         wkb = shapely.to_wkb(np.asarray(series.values[part]))
         row = reading.next_rows(len(wkb), ids[part].__getitem__)
@@ -125,7 +131,8 @@ def _read_arrow(stream: Any, reading: Reading, /) -> Iterator[Chunk]:
         batches = pa.RecordBatchReader.from_stream(stream)
         schema = batches.schema
         column = geoarrow.choose_column(reading, schema, geoarrow.tagged_columns(schema))
-        yield from geoarrow.chunks(reading, batches, column, reading.id_column_among(schema.names))
+        id_column = reading.id_column_among(schema.names)
+        yield from geoarrow.chunks(reading, geoarrow.or_empty(batches, schema), column, id_column)
 
 
 @contextmanager

@@ -198,7 +198,7 @@ def _read_pixels(reading: Reading, dataset: Any, mask: Any) -> Tile:
             alpha = [dataset.read(i, window=window) for i in dataset.indexes if i not in indexes]
             valid = _valid_pixels(dataset, mask, indexes, window, values, alpha)
             for layer in [*alpha, np.packbits(valid)] if has_mask else alpha:
-                mask_checksum = zlib.crc32(layer, mask_checksum)
+                mask_checksum = zlib.crc32(layer.data, mask_checksum)
             for number, band in enumerate(bands):
                 band.add(values[number].ravel() if valid is None else values[number][valid[number]])
             sample.add(window, values, valid)

@@ -100,7 +100,7 @@ def _profile_partition(
     """Runs on an executor. Yields the pickled profile or error."""
     result: Profile | ConfigError
     column = geoarrow.bare_column(reading.options, name, "wkb")
-    chunks = geoarrow.chunks(replace(reading, rows_read=0), batches, column, id_column)
+    chunks = geoarrow.chunks(replace(reading, rows_read=0), filter(len, batches), column, id_column)
     try:
         result = merge_profiles(map(request.of_chunk, chunks))
     except ConfigError as error:  # or Spark would retry, then bury the message

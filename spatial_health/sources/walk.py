@@ -29,6 +29,8 @@ class Walk:
     """Files that are a service's response to a query, and so are never treated as documents."""
     readings: list[Reading] = field(default_factory=list)
     remarks: Profile = field(default_factory=Profile)
+    empty: list[Chunk] = field(default_factory=list)
+    """The chunks that give only the columns of a file without rows. `read` does not yield them."""
     _documents: list[str] = field(default_factory=list)
     _without_geometry: dict[str, NotSpatial] = field(default_factory=dict)
     _first_file_by_kind: dict[str, str] = field(default_factory=dict)
@@ -108,6 +110,9 @@ class Walk:
         try:
             with closing(reader.read(reading)) as parts:
                 for part in parts:
+                    if isinstance(part, Chunk) and not len(part):
+                        self.empty.append(part)
+                        continue
                     kind = part.kind if isinstance(part, Tile) else "vector"
                     self._require_one_kind(kind, reading)
                     yield part

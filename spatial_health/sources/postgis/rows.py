@@ -50,6 +50,11 @@ def chunks_of(
         yield _chunk([row for row in rows if row.srid == srid], selection, crs_of(srid or 0), flags)
 
 
+def without_rows(selection: Selection, crs: Crs) -> Chunk:
+    nulls = TableRow(None, None, None, [None] * len(selection.value_columns))
+    return _chunk([nulls], selection, crs, ()).take(np.arange(0))
+
+
 def _chunk(rows: list[TableRow], selection: Selection, crs: Crs, flags: Sequence[str]) -> Chunk:
     attributes, others = None, {}
     if rows[0].attributes is not None:

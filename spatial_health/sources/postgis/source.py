@@ -190,6 +190,11 @@ class TableSource(Source):
             yield from chunks_of(rows, self.selection, self._crs_of_rows, names)
             self.progress(self.selection.relation.label, done := done + len(rows), None)
 
+    def without_rows(self) -> "list[Chunk]":
+        from spatial_health.sources.postgis.rows import without_rows
+
+        return [without_rows(self.selection, self._crs_of_rows(0))]
+
     def first_that_break(self, condition: Condition) -> "Chunk | None":
         """Fetch a few offending rows as examples."""
         with closing(

@@ -91,6 +91,10 @@ def read_text(reading: Reading, path: Path, delimiters: str) -> Iterator[Chunk]:
                 has_geometry=reading.has_geometry,
                 untyped=True,
             )
+    if not reading.rows_read:
+        none = [pa.array([], pa.string())] * len(layout.header)
+        header = partial(_originals, reading, Block(none, none, np.arange(0)), layout, id_index)
+        yield Chunk(shapes=np.zeros(0, dtype=object), crs=crs, originals=header)
     if last and reading.rows_read > 2 and _ends_with_totals(*last, sums):
         reading.damaged(f"has totals in line {last[0].lines[-1]:,}, which would load as a place")
 

@@ -166,7 +166,7 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
             meta["crs"],
             epoch=_epoch(path, layer) if options.attributes else None,
         )
-        for batch in batches:
+        for batch in geoarrow.or_empty(batches, batches.schema):
             batch = batch.rename_columns([fid, *names, column.name][: batch.num_columns])
             chunk = geoarrow.to_chunk(
                 reading,

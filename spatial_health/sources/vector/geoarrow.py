@@ -111,6 +111,15 @@ def bare_column(options: ReadOptions, name: str, encoding: str) -> GeometryColum
     return GeometryColumn(name, encoding, crs and crs.definition)
 
 
+def or_empty(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    """The batches, or else one without rows, so that a copy still gets the columns."""
+    rest = iter(batches)
+    if (first := next(rest, None)) is None:
+        first = pa.record_batch([pa.nulls(0, field.type) for field in schema], schema=schema)
+    yield first
+    yield from rest
+
+
 def chunks(
     reading: Reading,
     batches: Iterable[pa.RecordBatch],
@@ -118,7 +127,7 @@ def chunks(
     id_column: str | None,
 ) -> Iterator[Chunk]:
     for batch in batches:
-        for start in range(0, len(batch), MAX_CHUNK_ROWS):
+        for start in range(0, len(batch) or 1, MAX_CHUNK_ROWS):
             yield to_chunk(reading, batch.slice(start, MAX_CHUNK_ROWS), column, id_column)
 
 

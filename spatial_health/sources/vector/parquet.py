@@ -38,6 +38,9 @@ def read(reading: Reading) -> Iterator[Chunk]:
         reading.rows_declared = file.metadata.num_rows
         is_all_needed = reading.options.attributes or not reading.has_geometry
         needed = None if is_all_needed else [column.name, *filter(None, [id_column])]
+        if not reading.rows_declared:
+            empty = geoarrow.or_empty((), file.schema_arrow)
+            yield from geoarrow.chunks(reading, empty, column, id_column)
         for number in range(file.num_row_groups):
             try:
                 rows = _rows_at_once(reading, file, number, column.name)

@@ -5,8 +5,9 @@ task gets a `pre_execute` hook that verifies that the gate passed.
 """
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from airflow.sdk import DAG, TriggerRule
@@ -14,7 +15,7 @@ from airflow.sdk.exceptions import AirflowFailException, AirflowSkipException
 
 from spatial_health.airflow import compat
 from spatial_health.airflow.operator import SpatialHealthOperator
-from spatial_health.airflow.outcomes import Outcomes, outcomes_of
+from spatial_health.airflow.outcomes import Item, Outcomes, is_beside, outcomes_of, states_of
 from spatial_health.model.errors import ConfigError, printable, suggest
 
 # These start a task as soon as one parent is done, which may be before the gate is.
@@ -103,35 +104,57 @@ class _Guard:
     def hold_unless_passed(self, context: Any) -> Iterator[Any]:
         """A generator, because the task's own hook may be one that yields asset metadata."""
         gates = [context["dag"].task_dict[gate_id] for gate_id in self.gate_ids]
-        outcomes = {gate.task_id: outcomes_of(gate, context) for gate in gates}
-        passed = {gate_id for gate_id, found in outcomes.items() if found.passed and not found.held}
-        for gate in gates:
-            found = outcomes[gate.task_id]
-            # With one gate per parallel branch, ignore the gate of a branch that was not taken.
-            other_branch = passed - gate.get_flat_relative_ids(upstream=True)
-            if gate.task_id not in passed and not (other_branch and _is_idle(gate, found, context)):
-                _hold(gate.task_id, found)
+        outcomes = [(gate, outcomes_of(gate, context)) for gate in gates]
+        states = cache(lambda task_id: states_of(context["dag"].task_dict[task_id], context))
+        for gate, found in outcomes:
+            held = [item for item in found.held if not _is_bypassed(gate, item, outcomes, states)]
+            if held or not (found.passed or found.held):
+                _hold(gate.task_id, held)
         if self.own_hook and inspect.isgenerator(result := self.own_hook(context)):
             yield from result
 
 
-def _is_idle(gate: Any, outcomes: Outcomes, context: Any) -> bool:
-    """Whether the gate was skipped with its whole branch, and so has no batch to judge."""
-    if any(item["state"] != "skipped" or item["verdict"] for item in outcomes.held):
+def _is_bypassed(
+    gate: Any,
+    item: Item,
+    gates: Sequence[tuple[Any, Outcomes]],
+    states: Callable[[str], Mapping[int, str | None]],
+) -> bool:
+    """Whether the item took another branch, where a gate passed it, and left this gate no batch."""
+    if item["state"] != "skipped" or item["verdict"]:
         return False
-    has_branches = any(task.inherits_from_skipmixin for task in gate.get_flat_relatives(True))
-    if has_branches or gate.get_closest_mapped_task_group() or not gate.upstream_task_ids:
-        return True
+
+    def is_of_item(task: Any, index: int) -> bool:
+        return not is_beside(gate, task) or index == -1 or item["map_index"] in (-1, index)
+
+    upstream = gate.get_flat_relative_ids(upstream=True)
+    instead = [
+        other
+        for other, found in gates
+        if other is not gate and other.task_id not in upstream
+        if any(is_of_item(other, own["map_index"]) for own in found.passed)
+    ]
+    if not instead:
+        return False
     # One skipped parent skips the gate, though another parent may have loaded a batch.
-    ti = context["ti"]
-    states = ti.get_task_states(ti.dag_id, task_ids=[*gate.upstream_task_ids], run_ids=[ti.run_id])
-    return "success" not in states.get(ti.run_id, {}).values()
+    loaders = {
+        task.task_id
+        for task in gate.upstream_list
+        for index, state in states(task.task_id).items()
+        if state == "success" and is_of_item(task, index)
+    }
+    # Branch operators skip nothing in a mapped group. There a branch starts with a task that
+    # skips itself, and the gates share the parents that supply the item.
+    for other in instead if gate.get_closest_mapped_task_group() else ():
+        loaders -= other.get_flat_relative_ids(upstream=True)
+    branches = (task for task in gate.get_flat_relatives(True) if task.inherits_from_skipmixin)
+    return not loaders or any(loaders.isdisjoint(own.get_flat_relative_ids()) for own in branches)
 
 
-def _hold(gate_id: str, outcomes: Outcomes) -> None:
-    why = outcomes.held[0]["why"] if outcomes.held else ""
+def _hold(gate_id: str, held: Sequence[Item]) -> None:
+    why = held[0]["why"] if held else ""
     message = printable(f"Held by {gate_id}: {why or 'the gate has not passed the batch'}")
     # Skipping after a failed gate could leave the whole DAG run green.
-    if any(item["state"] in ("failed", "upstream_failed") for item in outcomes.held):
+    if any(item["state"] in ("failed", "upstream_failed") for item in held):
         raise AirflowFailException(message)
     raise AirflowSkipException(message)

@@ -45,10 +45,7 @@ def gate_outcomes(gate_id: str | None = None) -> Outcomes:
 def outcomes_of(gate: SpatialHealthOperator, context: Any) -> Outcomes:
     """The gate's outcomes. A caller in the same mapped group gets only its own map index."""
     ti = context["ti"]
-    group = gate.get_closest_mapped_task_group()
-    beside = group is not None and ti.task_id in {task.task_id for task in group.iter_tasks()}
-    index = {"map_index": ti.map_index} if beside else {}
-    states = ti.get_task_states(ti.dag_id, task_ids=[gate.task_id], run_ids=[ti.run_id], **index)
+    beside, states = is_beside(gate, context["task"]), states_of(gate, context)
 
     def pulled(key: str) -> dict[int, Item]:
         found = ti.xcom_pull(
@@ -66,11 +63,7 @@ def outcomes_of(gate: SpatialHealthOperator, context: Any) -> Outcomes:
             reports[map_index] |= {"verdict": "skip", "why": why}
 
     outcomes = Outcomes([], [])
-    by_index = {
-        int(key.removeprefix(gate.task_id).lstrip("_") or -1): s
-        for key, s in states.get(ti.run_id, {}).items()
-    }
-    for map_index, state in sorted(by_index.items()):
+    for map_index, state in sorted(states.items()):
         item = {"map_index": map_index, "verdict": None, "why": "the gate reached no verdict"}
         item |= reports.get(map_index, {}) | {"state": state}
         # Require both: a user can mark a held gate as successful, and the XCom of an earlier pass
@@ -78,6 +71,23 @@ def outcomes_of(gate: SpatialHealthOperator, context: Any) -> Outcomes:
         has_passed = state == "success" and item["verdict"] == "pass"
         (outcomes.passed if has_passed else outcomes.held).append(item)
     return outcomes
+
+
+def is_beside(task: Any, other: Any) -> bool:
+    """Whether both are in one mapped group, so that a map index means the same item to both."""
+    group = task.get_closest_mapped_task_group()
+    return group is not None and other.task_id in {own.task_id for own in group.iter_tasks()}
+
+
+def states_of(task: Any, context: Any) -> dict[int, str | None]:
+    """A task's states by map index. One that was skipped before it was expanded has only -1."""
+    ti = context["ti"]
+    own_item = [{"map_index": ti.map_index}, {"map_index": -1}]
+    for index in own_item if is_beside(task, context["task"]) else [{}]:
+        found = ti.get_task_states(ti.dag_id, task_ids=[task.task_id], run_ids=[ti.run_id], **index)
+        if states := found.get(ti.run_id):
+            return {int(k.removeprefix(task.task_id).lstrip("_") or -1): states[k] for k in states}
+    return {}
 
 
 def _objections(

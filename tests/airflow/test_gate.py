@@ -82,7 +82,14 @@ def test_a_gate_on_a_branch_that_was_not_taken_holds_nothing(start, marks, verdi
     assert marks() == joined
 
 
-@pytest.mark.parametrize(("dag", "ran"), [("optional_parent", {"load"}), ("empty_rule", set())])
+@pytest.mark.parametrize(
+    ("dag", "ran"),
+    [
+        ("optional_parent", {"load"}),
+        ("optional_parent_on_a_branch", {"load"}),
+        ("empty_rule", set()),
+    ],
+)
 def test_a_gate_that_could_not_judge_in_full_holds_what_follows(start, marks, dag, ran):
     start(dag, "pass").wait()
     assert marks() == ran
@@ -103,6 +110,25 @@ def test_one_bad_tile_is_held_while_the_rest_go_on(start, marks, tmp_path, cli, 
     assert [(item["dataset"], item["batch_id"]) for item in recorded] == [
         ("tiles.tile", run.run_id)
     ] * len(paths)
+
+
+@pytest.mark.parametrize(
+    ("items", "joined"),
+    [
+        (["left/pass", "right/pass"], [0, 1]),
+        (["left/pass", "left/pass"], [0, 1]),
+        (["left/pass", "right/skip"], [0]),
+        (["partly/pass", "right/pass"], [1]),
+    ],
+)
+def test_each_item_of_a_mapped_group_takes_its_own_branch(start, marks, tmp_path, items, joined):
+    paths = [tmp_path / f"{item}{n}.csv" for n, item in enumerate(items)]
+    for path, item in zip(paths, items, strict=True):
+        path.parent.mkdir(exist_ok=True)
+        files.write_csv(path, ROWS[item.partition("/")[2]])
+    start("mapped_branches", paths=paths).wait()
+    everything = {"needs_all"} if len(joined) == len(items) else set()
+    assert marks() == {*everything, *(f"either_side.join[{n}]" for n in joined)}
 
 
 def test_a_database_outage_is_retried(airflow, start, marks, db):

@@ -116,6 +116,18 @@ with DAG("optional_parent"):
     [step("load"), optional()] >> SpatialHealthGate("left", path=PATH) >> join
     SpatialHealthGate("right", path=PATH) >> join
 
+with DAG("optional_parent_on_a_branch"):
+
+    @task.branch
+    def choose_all():
+        return ["load", "optional", "right.check"]
+
+    parents, right = [step("load"), optional()], SpatialHealthGate("right", path=PATH)
+    left = SpatialHealthGate("left", path=PATH)
+    choose_all() >> [*parents, right.task]
+    parents >> left
+    [left, right] >> step("join", "none_failed_min_one_success")
+
 with DAG("empty_rule"):
 
     @task
@@ -147,6 +159,26 @@ for name, review in {"tiles": False, "reviewed_tiles": True}.items():
     with DAG(name):
         tiles = tile.partial(review=review).expand(path=discover())
         tiles >> [collect(), step("needs_all", "none_failed")]
+
+
+@task_group
+def either_side(path):
+    """A file takes the branch that its folder names. Branch operators skip nothing in here."""
+
+    @task
+    def only_in(path, *folders):
+        if Path(path).parent.name not in folders:
+            raise AirflowSkipException
+
+    left, right = SpatialHealthGate("left", path=path), SpatialHealthGate("right", path=path)
+    only_in.override(task_id="load_left")(path, "left", "partly") >> left
+    only_in.override(task_id="optional")(path, "left") >> left
+    only_in.override(task_id="load_right")(path, "right", "partly") >> right
+    [left, right] >> step("join", "none_failed_min_one_success")
+
+
+with DAG("mapped_branches"):
+    either_side.expand(path=discover()) >> step("needs_all", "none_failed")
 
 for name, arguments in {
     "reviewed": {},

@@ -4,14 +4,12 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated
 
-import typer
 from rich.text import Text
 
 from spatial_health.backtest.replay import Replay, Replayed, require_unused_ledger, start_ledger
 from spatial_health.cli.console import reading, say, show
-from spatial_health.cli.flags import Given, PageFlag, with_options
+from spatial_health.cli.flags import REPORT, Given, flag, with_options
 from spatial_health.cli.outcomes import line, tally
 from spatial_health.common.wording import first_few, plural
 from spatial_health.config import datasets as config
@@ -43,10 +41,8 @@ _RELEASED = "released, since the next edition kept its change: "
 )
 def command(
     given: Given,
-    record: Annotated[
-        bool, typer.Option("--record", help="Start the ledger from the accepted editions.")
-    ] = False,
-    page: PageFlag = None,
+    record: bool = flag("--record", "Start the ledger from the accepted editions."),
+    page: str | None = REPORT,
     as_json: bool = False,
 ) -> int:
     """Replay past editions in order, and print what would have been said of each.

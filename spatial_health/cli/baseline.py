@@ -3,15 +3,13 @@
 import json
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from spatial_health import checks
 from spatial_health.checks.defaults import Limits
 from spatial_health.cli.console import opened, say, show_table
-from spatial_health.cli.deciding import ByFlag, ReasonFlag, decision
-from spatial_health.cli.flags import LEDGER_HELP, Given, RunFlag, with_options
+from spatial_health.cli.deciding import BY, REASON, decision
+from spatial_health.cli.flags import LEDGER_HELP, RUN, Given, flag, with_options
 from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
@@ -41,22 +39,15 @@ _REFERENCE_OPTIONS = [name for name in Options.model_fields if name.startswith("
 )
 def command(
     given: Given,
-    reset: Annotated[bool, typer.Option("--reset", help="Forget the accepted batches.")] = False,
-    from_reference: Annotated[
-        bool,
-        typer.Option(
-            "--from-reference", help="Profile the reference once, and start again from it."
-        ),
-    ] = False,
-    forget: Annotated[
-        str | None, typer.Option(metavar="BATCH_ID", help="Take this batch out of the baseline.")
-    ] = None,
-    undo: Annotated[
-        int | None, typer.Option(metavar="NUMBER", help="Undo this reset or --forget.")
-    ] = None,
-    run: RunFlag = None,
-    reason: ReasonFlag = None,
-    by: ByFlag = None,
+    reset: bool = flag("--reset", "Forget the accepted batches."),
+    from_reference: bool = flag(
+        "--from-reference", "Profile the reference once, and start again from it."
+    ),
+    forget: str | None = flag("--forget BATCH_ID", "Take this batch out of the baseline."),
+    undo: int | None = flag("--undo NUMBER", "Undo this reset or --forget."),
+    run: int | None = RUN,
+    reason: str | None = REASON,
+    by: str | None = BY,
     as_json: bool = False,
 ) -> None:
     """Show a dataset's baseline, take a batch out of it, reset it, or start it from a reference."""

@@ -4,13 +4,11 @@ import json
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated
 
-import typer
 from rich.text import Text
 
 from spatial_health.cli.console import progress_bar, reading, show
-from spatial_health.cli.flags import Given, with_options
+from spatial_health.cli.flags import Given, flag, with_options
 from spatial_health.cli.outcomes import line, tally
 from spatial_health.common.wording import plural
 from spatial_health.config.datasets import contacts
@@ -32,15 +30,10 @@ _NOT_FLAGS = "dataset", *Options.named(Scope.FILE_ONLY)
 @with_options([name for name in Options.model_fields if name not in _NOT_FLAGS])
 def command(
     given: Given,
-    dataset: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME", help="The dataset's name, as in the config file. It may be repeated."
-        ),
-    ] = None,
-    every_dataset: Annotated[
-        bool, typer.Option("--all", help="Check every dataset of the config file.")
-    ] = False,
+    dataset: list[str] | None = flag(
+        "--dataset NAME", "The dataset's name, as in the config file. It may be repeated."
+    ),
+    every_dataset: bool = flag("--all", "Check every dataset of the config file."),
     as_json: bool = False,
 ) -> int:
     """Judge a batch in files or in PostGIS: pass, skip (quarantine) or fail."""

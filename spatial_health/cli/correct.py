@@ -2,12 +2,9 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from spatial_health.cli.console import opened, say
-from spatial_health.cli.flags import Given, with_options
+from spatial_health.cli.flags import Given, flag, with_options
 from spatial_health.config.completeness import require_complete
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import ROWS
@@ -27,29 +24,18 @@ _BOX = "XMIN,YMIN,XMAX,YMAX"
 )
 def command(
     given: Given,
-    output: Annotated[Path, typer.Option(metavar="FILE", help="The copy: .gpkg or .parquet.")],
-    affine: Annotated[
-        str | None,
-        typer.Option(metavar="A,B,C,D,DX,DY", help="x becomes A*x+B*y+DX, and y C*x+D*y+DY."),
-    ] = None,
-    wrap_longitudes: Annotated[
-        bool, typer.Option("--wrap-longitudes", help="Subtract 360 from longitudes over 180.")
-    ] = False,
-    from_crs: Annotated[
-        str | None,
-        typer.Option(metavar="CRS", help="The true CRS of the coordinates, after any other fix."),
-    ] = None,
-    to_crs: Annotated[str | None, typer.Option(metavar="CRS", help="Reproject to this.")] = None,
-    within: Annotated[
-        str | None, typer.Option(metavar=_BOX, help="Only the rows that lie within this box.")
-    ] = None,
-    not_within: Annotated[
-        str | None,
-        typer.Option(metavar=_BOX, help="Only the rows that do not lie within this box."),
-    ] = None,
-    set_aside: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Move those rows here, unchanged.")
-    ] = None,
+    output: Path = flag("--output FILE", "The copy: .gpkg or .parquet.", ...),
+    affine: str | None = flag("--affine A,B,C,D,DX,DY", "x becomes A*x+B*y+DX, and y C*x+D*y+DY."),
+    wrap_longitudes: bool = flag("--wrap-longitudes", "Subtract 360 from longitudes over 180."),
+    from_crs: str | None = flag(
+        "--from-crs CRS", "The true CRS of the coordinates, after any other fix."
+    ),
+    to_crs: str | None = flag("--to-crs CRS", "Reproject to this."),
+    within: str | None = flag(f"--within {_BOX}", "Only the rows that lie within this box."),
+    not_within: str | None = flag(
+        f"--not-within {_BOX}", "Only the rows that do not lie within this box."
+    ),
+    set_aside: Path | None = flag("--set-aside FILE", "Move those rows here, unchanged."),
 ) -> None:
     """Copy files with their coordinates corrected and every value kept, as a diagnosis suggests."""
     from spatial_health.remedies.correct_file import correct

@@ -3,13 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from spatial_health.cli.console import say
-from spatial_health.cli.deciding import ByFlag, ReasonFlag, decision, described
-from spatial_health.cli.flags import LEDGER_HELP, Given, ItemFlag, RunFlag, with_options
+from spatial_health.cli.deciding import BY, REASON, decision, described
+from spatial_health.cli.flags import ITEM, LEDGER_HELP, RUN, Given, flag, with_options
 from spatial_health.common.names import plain_name
 from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
@@ -22,14 +20,7 @@ from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import Decision
 from spatial_health.outputs.text import subject
 
-_DatasetsFlag = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--dataset",
-        metavar="NAME",
-        help="The batch's dataset. Repeat it to decide on several at once.",
-    ),
-]
+_DATASETS = flag("--dataset NAME", "The batch's dataset. Repeat it to decide on several at once.")
 _BATCH_HELP = "The batch. Without it, the one that each dataset has in quarantine."
 _Hook = Callable[[Transaction, Run, Commands], Iterator[str]]
 """A hook that runs after each decision, and yields lines to print."""
@@ -38,21 +29,15 @@ _Hook = Callable[[Transaction, Run, Commands], Iterator[str]]
 @with_options(batch_id=_BATCH_HELP, **LEDGER_HELP)
 def release(
     given: Given,
-    datasets: _DatasetsFlag = None,
-    reason: ReasonFlag = None,
-    by: ByFlag = None,
-    item: ItemFlag = None,
-    run_id: RunFlag = None,
-    as_exceptions: Annotated[
-        bool,
-        typer.Option(
-            "--as-exceptions",
-            help="Accept its offending rows as known exceptions, until they change.",
-        ),
-    ] = False,
-    once: Annotated[
-        bool, typer.Option("--once", help="For this batch only: nothing is learned from it.")
-    ] = False,
+    datasets: list[str] | None = _DATASETS,
+    reason: str | None = REASON,
+    by: str | None = BY,
+    item: str | None = ITEM,
+    run_id: int | None = RUN,
+    as_exceptions: bool = flag(
+        "--as-exceptions", "Accept its offending rows as known exceptions, until they change."
+    ),
+    once: bool = flag("--once", "For this batch only: nothing is learned from it."),
 ) -> None:
     """Let a quarantined or rejected batch through. Its next check passes, if its data is unchanged."""
     if once and as_exceptions:
@@ -72,11 +57,11 @@ def release(
 @with_options(batch_id=_BATCH_HELP, **LEDGER_HELP)
 def reject(
     given: Given,
-    datasets: _DatasetsFlag = None,
-    reason: ReasonFlag = None,
-    by: ByFlag = None,
-    item: ItemFlag = None,
-    run_id: RunFlag = None,
+    datasets: list[str] | None = _DATASETS,
+    reason: str | None = REASON,
+    by: str | None = BY,
+    item: str | None = ITEM,
+    run_id: int | None = RUN,
 ) -> None:
     """Keep a batch out, also one that has passed. Its data stays held, under any new batch id too."""
     made = decision(reason, by)

@@ -4,22 +4,13 @@ import getpass
 import sys
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Annotated
 
-import typer
-
+from spatial_health.cli.flags import flag
 from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import Decision
 
-ByFlag = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Who decided: your login unless set.")
-]
-ReasonFlag = Annotated[
-    str | None,
-    typer.Option(
-        metavar="TEXT", help="The reason. In a terminal, you are prompted if it is left out."
-    ),
-]
+BY = flag("--by NAME", "Who decided: your login unless set.")
+REASON = flag("--reason TEXT", "The reason. In a terminal, you are prompted if it is left out.")
 
 
 def login_name() -> str | None:

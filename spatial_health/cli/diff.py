@@ -3,12 +3,10 @@
 import json
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
+from typing import TYPE_CHECKING
 
 from spatial_health.cli.console import opened, say
-from spatial_health.cli.flags import LEDGER_HELP, Given, with_options
+from spatial_health.cli.flags import DAY, LEDGER_HELP, Given, argument, flag, with_options
 from spatial_health.common.atomic_write import remove
 from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
@@ -39,30 +37,16 @@ if TYPE_CHECKING:
 )
 def command(
     given: Given,
-    old: Annotated[
-        str | None, typer.Argument(help="The earlier edition: a file, a folder or a glob.")
-    ] = None,
-    new: Annotated[str | None, typer.Argument(help="The later edition.")] = None,
-    from_run: Annotated[
-        int | None, typer.Option(metavar="NUMBER", help="The run of the earlier kept edition.")
-    ] = None,
-    since: Annotated[
-        datetime | None,
-        typer.Option(
-            formats=["%Y-%m-%d"],
-            metavar="DATE",
-            help="Compare from the edition that was current on this day.",
-        ),
-    ] = None,
-    to_run: Annotated[
-        int | None,
-        typer.Option(
-            metavar="NUMBER", help="The run of the later kept edition. Defaults to the latest."
-        ),
-    ] = None,
-    output: Annotated[
-        Path | None, typer.Option(metavar="FILE.gpkg", help="List every changed row here.")
-    ] = None,
+    old: str | None = argument("The earlier edition: a file, a folder or a glob."),
+    new: str | None = argument("The later edition."),
+    from_run: int | None = flag("--from-run NUMBER", "The run of the earlier kept edition."),
+    since: datetime | None = flag(
+        "--since DATE", "Compare from the edition that was current on this day.", formats=DAY
+    ),
+    to_run: int | None = flag(
+        "--to-run NUMBER", "The run of the later kept edition. Defaults to the latest."
+    ),
+    output: Path | None = flag("--output FILE.gpkg", "List every changed row here."),
     as_json: bool = False,
 ) -> None:
     """Say which rows were added, removed, moved and edited. It gives no verdict, and records nothing."""

@@ -1,13 +1,10 @@
 """`spatial-health exceptions`."""
 
 import json
-from typing import Annotated
-
-import typer
 
 from spatial_health.cli.console import show_table
 from spatial_health.cli.deciding import login_name
-from spatial_health.cli.flags import on_ledger
+from spatial_health.cli.flags import flag, on_ledger
 from spatial_health.common.wording import plural
 from spatial_health.config.options import Options
 from spatial_health.ledger import exceptions
@@ -19,13 +16,9 @@ from spatial_health.outputs.phrases import row_ids
 @on_ledger(dataset="List only this dataset's exceptions.")
 def command(
     options: Options,
-    forget: Annotated[
-        list[int] | None,
-        typer.Option(
-            metavar="ID",
-            help="Remove this exception, so that its row counts again. It may be repeated.",
-        ),
-    ] = None,
+    forget: list[int] | None = flag(
+        "--forget ID", "Remove this exception, so that its row counts again. It may be repeated."
+    ),
     as_json: bool = False,
 ) -> None:
     """List the offending rows that were released as known exceptions, or forget some."""

@@ -1,12 +1,9 @@
 """`spatial-health export`."""
 
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from spatial_health.cli.console import say
-from spatial_health.cli.flags import LEDGER_HELP, Given, RunFlag, with_options
+from spatial_health.cli.flags import LEDGER_HELP, RUN, Given, flag, with_options
 from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
 from spatial_health.config.output_files import ROWS
@@ -18,8 +15,8 @@ from spatial_health.inputs.output_guard import require_harmless
 )
 def command(
     given: Given,
-    output: Annotated[Path, typer.Option(metavar="FILE", help="A .gpkg or .parquet file.")],
-    run_id: RunFlag = None,
+    output: Path = flag("--output FILE", "A .gpkg or .parquet file.", ...),
+    run_id: int | None = RUN,
 ) -> None:
     """Write a kept edition as it was checked: the latest accepted one, or that of a run."""
     from spatial_health.diff import past_editions

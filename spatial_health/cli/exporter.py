@@ -1,11 +1,8 @@
 """`spatial-health exporter`."""
 
 import sys
-from typing import Annotated
 
-import typer
-
-from spatial_health.cli.flags import on_ledger
+from spatial_health.cli.flags import flag, on_ledger
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
 from spatial_health.ledger import summary
@@ -22,10 +19,8 @@ _LEDGER_TIMEOUT_SECONDS = 5
 )
 def command(
     options: Options,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 9466,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="The address to listen on.")
-    ] = "127.0.0.1",
+    port: int = flag("--port NUMBER", "The port to listen on.", 9466, min=0, max=65535),
+    host: str = flag("--host ADDRESS", "The address to listen on.", "127.0.0.1"),
 ) -> None:
     """Serve the ledger to Prometheus."""
     from prometheus_client import start_http_server

@@ -1,11 +1,11 @@
-"""Generates command-line flags from the fields of `Options`."""
+"""Declares a command's flags: its own, and those that are generated from the fields of `Options`."""
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
 from enum import StrEnum
 from functools import wraps
 from itertools import starmap
-from typing import Annotated, Any, get_origin
+from typing import Any, get_origin
 
 import typer
 
@@ -25,24 +25,27 @@ class _Format(StrEnum):
     JSON = "json"
 
 
-_FormatFlag = Annotated[_Format, typer.Option("--format", help="json prints one object on stdout.")]
-ApplyFlag = Annotated[
-    bool, typer.Option("--apply", help="Change the database. Without it, only the plan is shown.")
-]
-ItemFlag = Annotated[
-    str | None, typer.Option(metavar="FILE", help="Only this file or table of the batch.")
-]
-PageFlag = Annotated[
-    str | None, typer.Option("--report", metavar="FILE.html", help="Also write a page here.")
-]
-RunFlag = Annotated[
-    int | None,
-    typer.Option("--run", min=1, metavar="NUMBER", help="Only the run of this number."),
-]
+def flag(usage: str, help_text: str, default: Any = None, **rules: Any) -> Any:
+    """A parameter's default that makes it a flag. `usage` is such as `--run NUMBER`, or `--all`."""
+    name, _, metavar = usage.partition(" ")
+    default = default if metavar else False
+    return typer.Option(default, name, help=help_text, metavar=metavar or None, **rules)
+
+
+def argument(help_text: str, metavar: str | None = None) -> Any:
+    return typer.Argument(None, help=help_text, metavar=metavar)
+
+
+APPLY = flag("--apply", "Change the database. Without it, only the plan is shown.")
+ITEM = flag("--item FILE", "Only this file or table of the batch.")
+REPORT = flag("--report FILE.html", "Also write a page here.")
+RUN = flag("--run NUMBER", "Only the run of this number.", min=1)
+DAY = ["%Y-%m-%d"]
 LEDGER_HELP = {
     "ledger": f"A PostgreSQL URL or a SQLite file. Unless set, the config file's, or ${LEDGER_VARIABLE}.",
     "config": "The config file that names the ledger: spatial-health.toml unless set.",
 }
+_FORMAT = typer.Option(_Format.TEXT, "--format", help="json prints one object on stdout.")
 
 
 def with_options(names: Collection[str] = (), /, **own_help: str) -> Callable[[_Command], _Command]:
@@ -74,7 +77,7 @@ def _for_typer(
     parameters = [*starmap(_parameter, helps.items())]
     for own in list(inspect.signature(command).parameters.values())[1:]:
         if own.name == "as_json":
-            own = own.replace(annotation=_FormatFlag, default=_Format.TEXT)
+            own = own.replace(annotation=_Format, default=_FORMAT)
         parameters.append(own.replace(kind=own.KEYWORD_ONLY))
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in parameters}
@@ -85,23 +88,17 @@ def _parameter(name: str, help_text: str) -> inspect.Parameter:
     """The typer parameter for an option. Values stay strings for `Options` to validate, or None if unset."""
     field = Options.model_fields[name]
     description = help_text + (f" [default: {field.default}]" if field.default else "")
-    annotation: Any
+    own = about(field)
+    kind: Any = list[str] if own.repeated_as or Scope.SELECTS in own.scope else str
     if name == "path":
-        annotation = Annotated[list[str] | None, typer.Argument(help=description)]
+        kind, default = list[str], argument(description)
     elif field.annotation is bool:
-        annotation = Annotated[bool | None, typer.Option(help=help_text)]
+        kind, default = bool, typer.Option(None, help=help_text)
     else:
-        own = about(field)
-        flag = own.repeated_as or "--" + name.replace("_", "-")
         metavar = own.metavar or name.rpartition("_")[2].upper()
-        option = typer.Option(flag, help=description, metavar=metavar)
-        is_list = own.repeated_as or Scope.SELECTS in own.scope
-        annotation = (
-            Annotated[list[str] | None, option] if is_list else Annotated[str | None, option]
-        )
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
-    )
+        default = flag(f"{own.repeated_as or '--' + name.replace('_', '-')} {metavar}", description)
+    keyword = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, keyword, default=default, annotation=kind | None)
 
 
 def _given(flags: dict[str, Any]) -> Given:

@@ -2,13 +2,11 @@
 
 import json
 from datetime import UTC, datetime
-from typing import Annotated, Any
-
-import typer
+from typing import Any
 
 from spatial_health.cli.console import show_table
 from spatial_health.cli.deciding import described
-from spatial_health.cli.flags import on_ledger
+from spatial_health.cli.flags import DAY, flag, on_ledger
 from spatial_health.cli.run_tables import Troubles, run_row
 from spatial_health.config.options import Options
 from spatial_health.ledger import baseline_decisions, runs
@@ -20,13 +18,10 @@ from spatial_health.ledger.runs import RecordedDecision, Run
 @on_ledger(dataset="List only this dataset.", batch_id="List only this batch.")
 def command(
     options: Options,
-    limit: Annotated[
-        int | None, typer.Option(min=1, help="How many runs to list: 20, or all with --since.")
-    ] = None,
-    since: Annotated[
-        datetime | None,
-        typer.Option(formats=["%Y-%m-%d"], metavar="DATE", help="From this day on, in UTC."),
-    ] = None,
+    limit: int | None = flag(
+        "--limit NUMBER", "How many runs to list: 20, or all with --since.", min=1
+    ),
+    since: datetime | None = flag("--since DATE", "From this day on, in UTC.", formats=DAY),
     as_json: bool = False,
 ) -> None:
     """List the latest runs, and all failures, errors and quarantined batches."""

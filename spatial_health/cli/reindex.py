@@ -4,7 +4,7 @@ import sys
 from functools import partial
 
 from spatial_health.cli.console import progress_bar, say
-from spatial_health.cli.flags import ApplyFlag, Given, with_options
+from spatial_health.cli.flags import APPLY, Given, with_options
 from spatial_health.inputs.caller import Caller
 from spatial_health.inputs.opened import Inputs
 from spatial_health.model.errors import ConfigError, printable
@@ -17,7 +17,7 @@ from spatial_health.pipeline.run import resolve_options
     dataset="Take the table and the database from this dataset of the config file.",
     statement_timeout="The timeout of the rebuild.",
 )
-def command(given: Given, apply: ApplyFlag = False) -> None:
+def command(given: Given, apply: bool = APPLY) -> None:
     """Say what a table's spatial index needs, and rebuild it where that helps."""
     from spatial_health.remedies import reindex
     from spatial_health.sources.postgis.connection import connect

@@ -2,12 +2,9 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from spatial_health.cli.console import opened, say
-from spatial_health.cli.flags import ApplyFlag, Given, with_options
+from spatial_health.cli.flags import APPLY, Given, flag, with_options
 from spatial_health.config import datasets as config
 from spatial_health.config.completeness import require_complete
 from spatial_health.config.options import DEFAULT_TABLE, Options, as_list
@@ -32,22 +29,16 @@ from spatial_health.remedies import MAX_AREA_CHANGE
 )
 def command(
     given: Given,
-    apply: ApplyFlag = False,
-    max_area_change: Annotated[
-        float,
-        typer.Option(
-            min=0,
-            max=1,
-            metavar="SHARE",
-            help="Skip rows whose area would change by more than this share. 1 means no limit.",
-        ),
-    ] = MAX_AREA_CHANGE,
-    output: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="For a file: the new .gpkg or .parquet.")
-    ] = None,
-    undo: Annotated[
-        str | None, typer.Option(metavar="ID", help="Undo the repair with this id.")
-    ] = None,
+    apply: bool = APPLY,
+    max_area_change: float = flag(
+        "--max-area-change SHARE",
+        "Skip rows whose area would change by more than this share. 1 means no limit.",
+        MAX_AREA_CHANGE,
+        min=0,
+        max=1,
+    ),
+    output: Path | None = flag("--output FILE", "For a file: the new .gpkg or .parquet."),
+    undo: str | None = flag("--undo ID", "Undo the repair with this id."),
 ) -> int:
     """Repair a batch's invalid geometries: in its table, keeping the originals, or into a new file."""
     needs_dataset = not undo or ("config" in given and "dsn" not in given)

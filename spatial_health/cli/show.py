@@ -8,7 +8,7 @@ from typing import Any
 from rich.text import Text
 
 from spatial_health.cli.console import show, show_table, suggest_command
-from spatial_health.cli.flags import ItemFlag, PageFlag, RunFlag, on_ledger
+from spatial_health.cli.flags import ITEM, REPORT, RUN, on_ledger
 from spatial_health.cli.run_tables import Troubles, run_row
 from spatial_health.config.options import Options
 from spatial_health.ledger import runs
@@ -31,9 +31,9 @@ _MOST_URGENT_FIRST = [RunState.FAILED, RunState.QUARANTINED, RunState.REJECTED, 
 )
 def command(
     options: Options,
-    item: ItemFlag = None,
-    run_id: RunFlag = None,
-    page: PageFlag = None,
+    item: str | None = ITEM,
+    run_id: int | None = RUN,
+    page: str | None = REPORT,
     as_json: bool = False,
 ) -> None:
     """Print a recorded run, what became of it and what to do next. It reads only the ledger."""

@@ -5,12 +5,9 @@ import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain
-from typing import Annotated
-
-import typer
 
 from spatial_health.cli.console import show_table, suggest_command
-from spatial_health.cli.flags import LEDGER_HELP, Given, PageFlag, with_options
+from spatial_health.cli.flags import LEDGER_HELP, REPORT, Given, argument, flag, with_options
 from spatial_health.config.output_files import PAGE
 from spatial_health.config.variables import require_set
 from spatial_health.inputs.output_guard import require_harmless
@@ -30,17 +27,11 @@ _NEEDS_A_PERSON = 1
 )
 def command(
     given: Given,
-    urls: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[URL]...", help="With --notify: the digest's receivers."),
-    ] = None,
-    notify: Annotated[
-        bool,
-        typer.Option(
-            "--notify", help="Send a digest to the URLs that follow, or else to each dataset's."
-        ),
-    ] = False,
-    page: PageFlag = None,
+    urls: list[str] | None = argument("With --notify: the digest's receivers.", "[URL]..."),
+    notify: bool = flag(
+        "--notify", "Send a digest to the URLs that follow, or else to each dataset's."
+    ),
+    page: str | None = REPORT,
     as_json: bool = False,
 ) -> int:
     """List the state of each dataset, worst first. Exits with 1 if any needs attention."""

@@ -1,12 +1,8 @@
 """`spatial-health tune`."""
 
-from typing import Annotated
-
-import typer
-
 from spatial_health.checks.limits import MARGIN
 from spatial_health.cli.console import say
-from spatial_health.cli.flags import on_ledger
+from spatial_health.cli.flags import flag, on_ledger
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
 from spatial_health.ledger import runs
@@ -20,12 +16,13 @@ _RECENT_RUNS = 1000
 @on_ledger(dataset="The dataset to tune. Needed if the ledger has several.")
 def command(
     options: Options,
-    margin: Annotated[
-        float,
-        typer.Option(
-            min=0, max=100, help="How many times the accepted batches' own variation to allow."
-        ),
-    ] = MARGIN,
+    margin: float = flag(
+        "--margin NUMBER",
+        "How many times the accepted batches' own variation to allow.",
+        MARGIN,
+        min=0,
+        max=100,
+    ),
 ) -> None:
     """Propose thresholds from a dataset's accepted batches, as TOML."""
     with Ledger.at(options.ledger).reading() as sql:

@@ -1,11 +1,11 @@
 """Declares a command's flags: its own, and those that are generated from the fields of `Options`."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import StrEnum
 from functools import wraps
 from itertools import starmap
-from typing import Any, get_origin
+from typing import Any, get_args, get_origin
 
 import typer
 
@@ -88,17 +88,26 @@ def _parameter(name: str, help_text: str) -> inspect.Parameter:
     """The typer parameter for an option. Values stay strings for `Options` to validate, or None if unset."""
     field = Options.model_fields[name]
     description = help_text + (f" [default: {field.default}]" if field.default else "")
-    own = about(field)
-    kind: Any = list[str] if own.repeated_as or Scope.SELECTS in own.scope else str
+    kind: Any = list[str] if _is_collection(name) or Scope.SELECTS in about(field).scope else str
     if name == "path":
         kind, default = list[str], argument(description)
     elif field.annotation is bool:
         kind, default = bool, typer.Option(None, help=help_text)
     else:
-        metavar = own.metavar or name.rpartition("_")[2].upper()
-        default = flag(f"{own.repeated_as or '--' + name.replace('_', '-')} {metavar}", description)
+        default = flag(" ".join(_usage(name)), description)
     keyword = inspect.Parameter.KEYWORD_ONLY
     return inspect.Parameter(name, keyword, default=default, annotation=kind | None)
+
+
+def _is_collection(name: str) -> bool:
+    kind = Options.model_fields[name].annotation
+    return any(get_origin(own) in (Sequence, Mapping) for own in (kind, *get_args(kind)))
+
+
+def _usage(name: str) -> tuple[str, str]:
+    """The flag and its metavar. A collection's flag is repeated, so it is in the singular."""
+    words = (name.removesuffix("s") if _is_collection(name) else name).split("_")
+    return "--" + "-".join(words), about(Options.model_fields[name]).metavar or words[-1].upper()
 
 
 def _given(flags: dict[str, Any]) -> Given:
@@ -107,7 +116,7 @@ def _given(flags: dict[str, Any]) -> Given:
         field = Options.model_fields[name]
         if Scope.SELECTS in about(field).scope:
             if len({*values}) > 1:  # otherwise only the last would be checked
-                raise ConfigError(f"--{name.replace('_', '-')} can be given only once here")
+                raise ConfigError(f"{_usage(name)[0]} can be given only once here")
             given[name] = values[0]
         elif get_origin(field.annotation) is Mapping:
             given[name] = _table_of(name, values)
@@ -115,9 +124,8 @@ def _given(flags: dict[str, Any]) -> Given:
 
 
 def _table_of(name: str, given: list[str]) -> dict[str, Any]:
-    own = about(Options.model_fields[name])
     for wrong in (pair for pair in given if "=" not in pair):
-        raise ConfigError(f"{own.repeated_as} takes {own.metavar}, not {wrong!r}")
+        raise ConfigError(f"{' takes '.join(_usage(name))}, not {wrong!r}")
     pairs = [pair.split("=", 1) for pair in given]
     if name == "deleted":  # several values may mark a delete
         return {key: [v for k, v in pairs if k == key] for key, _ in pairs}

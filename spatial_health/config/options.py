@@ -106,7 +106,6 @@ class Options(BaseModel):
         (),
         "A table whose spatial index must be healthy.",
         Scope.LAYER | Scope.WHOLE | Scope.TODAY,
-        repeated_as="--index-table",
         metavar="TABLE",
     )
     statement_timeout: float = option(
@@ -123,7 +122,6 @@ class Options(BaseModel):
         None,
         "Files to compare the batch with.",
         _OF_REFERENCE | Scope.WHOLE | Scope.ONE_DATASET,
-        repeated_as="--reference",
         metavar="PATH",
     )
     reference_layer: str | None = option(None, "The reference's layer.", _OF_REFERENCE)
@@ -158,7 +156,6 @@ class Options(BaseModel):
     deleted: Mapping[str, Any] = option(
         {},
         "In a load of changes, the column and the value that mark a delete.",
-        repeated_as="--deleted",
         metavar="COLUMN=VALUE",
     )
 
@@ -175,21 +172,13 @@ class Options(BaseModel):
     )
 
     ignore_columns: Sequence[str] = option(
-        (),
-        "A column whose values are not compared with earlier ones.",
-        _JUDGES,
-        repeated_as="--ignore-column",
-        metavar="COLUMN",
+        (), "A column whose values are not compared with earlier ones.", _JUDGES, metavar="COLUMN"
     )
     thresholds: Mapping[str, float] = option(
-        {}, "Limits, by name.", Scope.LAYER, repeated_as="--threshold", metavar="NAME=VALUE"
+        {}, "Limits, by name.", Scope.LAYER, metavar="NAME=VALUE"
     )
     on_breach: Mapping[str, Literal["skip", "fail", "warn"]] = option(
-        {},
-        "The verdict of a breach, by check.",
-        Scope.LAYER,
-        repeated_as="--on-breach",
-        metavar="CHECK=skip|fail|warn",
+        {}, "The verdict of a breach, by check.", Scope.LAYER, metavar="CHECK=skip|fail|warn"
     )
 
     ledger: str | Path | None = option(
@@ -207,7 +196,6 @@ class Options(BaseModel):
         (),
         'A column whose values are neither kept nor compared; "*" for all.',
         _JUDGES,
-        repeated_as="--private-column",
         metavar="COLUMN",
     )
     expected_interval: Duration | None = option(
@@ -221,7 +209,6 @@ class Options(BaseModel):
     notify: Sequence[str] = option(
         (),
         "An Apprise URL to notify when a batch is held, and when the dataset recovers.",
-        repeated_as="--notify",
         metavar="URL",
         repr=False,
     )

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from spatial_health.common import marks
 
@@ -41,20 +40,14 @@ def _starts_with(pattern: bytes) -> Callable[[Path], bool]:
     return recognises
 
 
-class _Table(NamedTuple):
-    name: str
-    description: str | None
-    columns: str
-
-
-def _tables(path: Path) -> list[_Table]:
-    """A GeoPackage's tables and views, except its system tables. Empty for other files."""
+def _tables(path: Path) -> list[tuple[str, str | None, str]]:
+    """The name, description and columns of a GeoPackage's own tables. Empty for other files."""
     path = path.resolve()
     # Recent QGIS edits may be only in the write-ahead log, which `immutable` ignores.
     mode = "mode=ro" if path.with_name(f"{path.name}-wal").exists() else "immutable=1"
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as file:
-            return [*map(_Table._make, file.execute(_TABLES))]
+            return file.execute(_TABLES).fetchall()
     except sqlite3.Error:
         return []
 
@@ -62,7 +55,7 @@ def _tables(path: Path) -> list[_Table]:
 def _has_written_rows(path: Path) -> bool:
     """Whether the file has the marker that we write. Its columns cannot tell it from a user's data."""
     if path.suffix.lower() == ".gpkg":
-        return [table.description for table in _tables(path)] == [marks.WRITTEN]
+        return [description for _, description, _ in _tables(path)] == [marks.WRITTEN]
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -75,14 +68,14 @@ def _has_written_rows(path: Path) -> bool:
 def _geopackage_of(what: str, **layers: str) -> OutputKind:
     """The kind for a GeoPackage that has only these layers, with exactly these columns."""
 
-    def is_own(table: _Table) -> bool:
+    def is_own(table: str, columns: str) -> bool:
         # Each extra CRS adds a numeric suffix to the name, and a delivery adds the column `layer`.
-        name = re.sub(r"_\d\d?$", "", table.name)
-        columns = {*table.columns.split(",")} - {"fid", "geom", "layer"}
-        return name in layers and columns == {*layers[name].split()}
+        name = re.sub(r"_\d\d?$", "", table)
+        own = {*columns.split(",")} - {"fid", "geom", "layer"}
+        return name in layers and own == {*layers[name].split()}
 
     def recognises(path: Path) -> bool:
-        return bool(tables := _tables(path)) and all(map(is_own, tables))
+        return bool(tables := _tables(path)) and all(is_own(n, own) for n, _, own in tables)
 
     name = f"a GeoPackage with only the {what} that spatial-health wrote"
     return OutputKind(name, recognises, (".gpkg",))

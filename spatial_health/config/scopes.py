@@ -37,22 +37,14 @@ class Scope(Flag):
 @dataclass(frozen=True)
 class About:
     scope: Scope
-    metavar: str | None
-    repeated_as: str | None
-    """The repeatable flag for a list or mapping option."""
+    metavar: str
 
 
 def option(
-    default: Any,
-    description: str,
-    scope: Scope = Scope.NONE,
-    *,
-    metavar: str | None = None,
-    repeated_as: str | None = None,
-    **constraints: Any,
+    default: Any, description: str, scope: Scope = Scope.NONE, metavar: str = "", **constraints: Any
 ) -> Any:
     field = Field(default=default, description=description, **constraints)
-    field.metadata.append(About(scope, metavar, repeated_as))
+    field.metadata.append(About(scope, metavar))
     return field
 
 

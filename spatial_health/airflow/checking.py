@@ -42,15 +42,13 @@ class Checker:
     def recall(self, recorded: Run) -> Report:
         """The report of a recorded run. If it is no longer quarantined, rewrite its HTML page."""
         options, ledger = self.options, self.ledger
-        if recorded.in_quarantine:
-            return Commands(options).to_decide(recorded.report, recorded.batch_id)
-        if options.report:
-            shown = emit.with_values(ledger, recorded) if options.show_values else recorded
+        if options.report and not recorded.in_quarantine:
+            shown = emit.recalled(ledger, recorded, None, options.show_values)
             others = dict.fromkeys(name for name in OUTPUT_FILES if name != "report")
             only_page = options.model_copy(update=others)
             with storage.uploading(only_page, self.given, self.storage_conn_id) as local:
                 emit.write_page(str(local.report), emit.recorded_page(ledger, shown))
-        return recorded.report
+        return emit.recalled(ledger, recorded, Commands(options)).report
 
     def _may_repair(self, report: Report) -> bool:
         """Rejected data is never repaired: its new fingerprint would bypass the rejection."""

@@ -108,13 +108,12 @@ def may_read_dag() -> Callable[..., None]:
     return requires_access_dag("GET")
 
 
-def stored_xcom(dag_id: str, run_id: str, task_id: str, map_index: int, key: str) -> Any:
-    """In the API server: an XCom's value, or None."""
+def stored_xcom(key: str, **names: object) -> Any:
+    """In the API server: an XCom of the task instance that `names` identify, or None."""
     from airflow.models.xcom import XComModel
     from airflow.sdk.execution_time.xcom import XCom
     from airflow.utils.session import create_session
 
-    names = {"dag_id": dag_id, "run_id": run_id, "task_id": task_id, "map_index": map_index}
     with create_session() as session:
         row = session.query(XComModel).filter_by(**names, key=key).first()
         return XCom.deserialize_value(row) if row else None
@@ -138,12 +137,11 @@ def may_answer() -> Callable[..., bool]:
     return is_allowed
 
 
-def task_state(dag_id: str, run_id: str, task_id: str, map_index: int) -> str | None:
+def task_state(**names: object) -> str | None:
     """In the API server: the task instance's state. None if it was cleared or does not exist."""
     from airflow.models.taskinstance import TaskInstance
     from airflow.utils.session import create_session
 
-    names = {"dag_id": dag_id, "run_id": run_id, "task_id": task_id, "map_index": map_index}
     with create_session() as session:
         state: str | None = session.query(TaskInstance.state).filter_by(**names).scalar()
         return state

@@ -2,12 +2,15 @@
 
 import json
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseHook
 
 if TYPE_CHECKING:
     import psycopg
+
+    from spatial_health.sources.postgis.connection import Connect
 
 
 class Connections:
@@ -26,6 +29,18 @@ class Connections:
         self._opened.append(connection)
         return connection
 
+    def ledger(self, conn_id: str) -> "tuple[str, Connect | None]":
+        """The `ledger` option, which has no password, and for PostgreSQL the way to connect."""
+        found = BaseHook.get_connection(conn_id)
+        if found.conn_type == "sqlite":
+            return found.host or found.schema or "", None
+        from psycopg.conninfo import make_conninfo
+
+        own = {"host": found.host, "port": found.port, "dbname": found.schema, "user": found.login}
+        own |= {k: v for k, v in found.extra_dejson.items() if k in ("host", "service", "sslmode")}
+        public = make_conninfo("", **{k: v for k, v in own.items() if v}) or "postgresql://"
+        return public, partial(self.open, conn_id)
+
     def cancel(self) -> None:
         for connection in self._opened:
             with suppress(Exception):  # the task is ending either way
@@ -40,15 +55,3 @@ def _hook(conn_id: str) -> Any:
     hook = PostgresHook(postgres_conn_id=conn_id)
     hook.connection.extra = json.dumps(connection_defaults() | hook.connection.extra_dejson)
     return hook
-
-
-def ledger_of(conn_id: str) -> str:
-    """The connection as a `ledger` option without its password, for use in suggested commands."""
-    found = BaseHook.get_connection(conn_id)
-    if found.conn_type == "sqlite":
-        return found.host or found.schema or ""
-    from psycopg.conninfo import make_conninfo
-
-    parts = {"host": found.host, "port": found.port, "dbname": found.schema, "user": found.login}
-    parts |= {k: v for k, v in found.extra_dejson.items() if k in ("host", "service", "sslmode")}
-    return make_conninfo("", **{k: v for k, v in parts.items() if v}) or "postgresql://"

@@ -17,7 +17,6 @@ from spatial_health.airflow.checking import Checker
 from spatial_health.airflow.recorded_run import RECORDED_KEY, RecordedRun
 from spatial_health.airflow.review import Answer
 from spatial_health.config.datasets import for_ledger
-from spatial_health.config.file import sqlite_path
 from spatial_health.config.options import Options
 from spatial_health.config.output_files import OUTPUT_FILES
 from spatial_health.inputs.caller import Caller
@@ -74,7 +73,7 @@ class SpatialHealthOperator(BaseOperator):
         """The URL of this try's report, if any."""
         self._secrets = {"dsn": dsn, "ledger": ledger, "notify": notify}
         self._connections = connections.Connections()
-        self._lineage: Callable[[], Any] = _nothing
+        self._lineage: Callable[[], Any] | None = None
         self._killed = False
 
     def render_template_fields(self, context: Context, jinja_env: Any = None) -> None:
@@ -121,7 +120,7 @@ class SpatialHealthOperator(BaseOperator):
 
     def get_openlineage_facets_on_complete(self, task_instance: object) -> Any:
         """The OpenLineage provider calls this after a success, a skip and a failure."""
-        return self._lineage()
+        return self._lineage and self._lineage()
 
     def named_ledger(self, summary: dict[str, Any], context: Context) -> str | Path | None:
         """The ledger named in the gate's options or config file, for use by a downstream task."""
@@ -169,9 +168,7 @@ class SpatialHealthOperator(BaseOperator):
         connect = partial(self._connections.open, self.conn_id)
         connect_ledger = None
         if self.ledger_conn_id:
-            given["ledger"] = connections.ledger_of(self.ledger_conn_id)
-            if not sqlite_path(given["ledger"]):
-                connect_ledger = partial(self._connections.open, self.ledger_conn_id)
+            given["ledger"], connect_ledger = self._connections.ledger(self.ledger_conn_id)
 
         paths = {
             name: given[name] for name in ("path", "reference", *OUTPUT_FILES) if name in given
@@ -262,10 +259,6 @@ def leaves(value: Any) -> Iterator[Any]:
             yield from leaves(part)
     else:
         yield value
-
-
-def _nothing() -> None:
-    """The lineage of a try that reached no verdict."""
 
 
 def _require_rendered(options: Mapping[str, Any], within: str = "") -> None:

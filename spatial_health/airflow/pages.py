@@ -17,7 +17,7 @@ from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.runs import Run
 from spatial_health.model.errors import first_line, printable, redact
 from spatial_health.outputs import html_report
-from spatial_health.pipeline.emit import recorded_page, with_values
+from spatial_health.pipeline.emit import recalled, recorded_page
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -51,15 +51,13 @@ class _Task(NamedTuple):
     dag_id: str
     run_id: str
     task_id: str
-    map_index: int
+    map_index: int = -1
 
 
-def _task(dag_id: str, run_id: str, task_id: str, map_index: int = -1) -> _Task:
-    return _Task(dag_id, run_id, task_id, map_index)
-
-
-def _gate(task: Annotated[_Task, Depends(_task)]) -> _Gate | None:
-    summary, recorded = (compat.stored_xcom(*task, key) for key in (REPORT_KEY, RECORDED_KEY))
+def _gate(task: Annotated[_Task, Depends(_Task)]) -> _Gate | None:
+    summary, recorded = (
+        compat.stored_xcom(key, **task._asdict()) for key in (REPORT_KEY, RECORDED_KEY)
+    )
     if not (isinstance(summary, dict) and "why" in summary):
         return None
     return _Gate(summary, RecordedRun.model_validate(recorded) if recorded else None)
@@ -82,7 +80,7 @@ def report(gate: Annotated[_Gate | None, Depends(_gate)]) -> Response:
         return HTMLResponse(html_report.without_verdict(gate.summary["why"]), headers=_HEADERS)
     if found := gate.in_ledger():
         ledger, run = found
-        run = with_values(ledger, run) if gate.recorded and gate.recorded.show_values else run
+        run = recalled(ledger, run, None, bool(gate.recorded and gate.recorded.show_values))
         return HTMLResponse(recorded_page(ledger, run), headers=_HEADERS)
     raise HTTPException(
         503,
@@ -93,7 +91,7 @@ def report(gate: Annotated[_Gate | None, Depends(_gate)]) -> Response:
 
 
 @app.get("/review")
-def review(task: Annotated[_Task, Depends(_task)]) -> Response:
+def review(task: Annotated[_Task, Depends(_Task)]) -> Response:
     """The report with a review form, which posts to Airflow's API as the signed-in user."""
     dag, run, name, index = (quote(str(part), safe="") for part in task)
     answers = f"dags/{dag}/dagRuns/{run}/taskInstances/{name}/{index}/hitlDetails"
@@ -110,12 +108,12 @@ def review(task: Annotated[_Task, Depends(_task)]) -> Response:
 
 @app.get("/state")
 def state(
-    task: Annotated[_Task, Depends(_task)],
+    task: Annotated[_Task, Depends(_Task)],
     may_answer: Annotated[bool, Depends(compat.may_answer())],
 ) -> Response:
     """The current state for the review page, as JSON."""
     # Read the state before the XComs, so that a waiting task is never shown with an earlier run.
-    task_state = compat.task_state(*task)
+    task_state = compat.task_state(**task._asdict())
     gate = _gate(task)
     found: dict[str, Any] = {
         "waits": False,

@@ -10,7 +10,6 @@ from typing import Any
 
 from spatial_health.airflow import connections
 from spatial_health.config.datasets import LEDGER_VARIABLE
-from spatial_health.config.file import sqlite_path
 from spatial_health.ledger import runs
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.transaction import Transaction
@@ -35,25 +34,22 @@ class RecordedRun(Frozen):
     @classmethod
     def of(cls, ledger: Ledger, run_id: int, **more: Any) -> "RecordedRun":
         with ledger.reading() as sql:
-            (run,) = runs.history(sql, run_id=run_id)
+            run = runs.get(sql, run_id)
         file = None if callable(ledger.location) else str(ledger.location.absolute())
         return cls(run_id=run_id, recorded_at=run.recorded_at, file=file, **more)
 
     def ledger(self, named: Callable[[], str | Path | None]) -> Ledger:
         """The ledger, read-only. `named` supplies it if neither `conn_id` nor `file` is set."""
         if self.conn_id:
-            file = sqlite_path(connections.ledger_of(self.conn_id))
-            connect = None if file else partial(connections.Connections().open, self.conn_id)
-            ledger = Ledger.at(file, connect)
+            ledger = Ledger.at(*connections.Connections().ledger(self.conn_id))
         else:
             ledger = Ledger(Path(self.file)) if self.file else Ledger.at(named())
         return replace(ledger, untouched=True)
 
     def run_in(self, sql: Transaction) -> runs.Run:
-        found = runs.history(sql, up_to=self.run_id, limit=1)
-        if not (found and (found[0].id, found[0].recorded_at) == (self.run_id, self.recorded_at)):
+        if not (run := runs.find(sql, self.run_id, self.recorded_at)):
             raise ConfigError(f"this ledger did not record the gate's run {self.run_id}")
-        return found[0]
+        return run
 
     def find(self) -> tuple[Ledger, runs.Run]:
         with (ledger := self.ledger(partial(os.getenv, LEDGER_VARIABLE))).reading() as sql:

@@ -82,9 +82,9 @@ def act_on(
 ) -> Step:
     """Apply the answer. `check` checks the current data, and `recall` loads a recorded run's report."""
     with ledger.reading() as sql:
-        shown = next(iter(runs.history(sql, run_id=answer.run_id)), None)
+        shown = runs.find(sql, answer.run_id, answer.recorded_at)
         rejection = Rejection.of(sql, answer.run_id)
-    if shown is None or shown.recorded_at != answer.recorded_at:
+    if shown is None:
         return Step.after_check(check(), f"Run {answer.run_id} is no longer in the ledger.")
     if answer.option == CHECK_AGAIN:
         return Step.after_check(check(), f"{answer.by} had it checked again.")
@@ -121,7 +121,7 @@ def _record(ledger: Ledger, answer: Answer, kind: RunState) -> tuple[Run, str]:
     """Record the decision. Returns the updated run and a message."""
     reason = answer.reason or f"{'approved' if kind == RunState.RELEASED else kind} in Airflow"
     with ledger.writing() as sql:
-        (run,) = runs.history(sql, run_id=answer.run_id)
+        run = runs.get(sql, answer.run_id)
         remark = f"{answer.by} {kind} run {run.id}."
         if earlier := run.decision:
             was = f"run {run.id} was {run.state} by {earlier.by}: {earlier.reason}"

@@ -53,13 +53,9 @@ def command(
         found = runs.of_batch(sql, dataset=dataset, batch_id=batch_id, item=item, run_id=run_id)
         waiting = runs.quarantine(sql, dataset=options.dataset)
     shown = [
-        replace(run, report=commands.to_decide(run.report, run.batch_id))
-        if run.in_quarantine
-        else run
-        for run in sorted(found, key=_urgency)
+        emit.recalled(ledger, run, commands, options.show_values and number < _IN_FULL)
+        for number, run in enumerate(sorted(found, key=_urgency))
     ]
-    if options.show_values:
-        shown[:_IN_FULL] = [emit.with_values(ledger, run) for run in shown[:_IN_FULL]]
     if page:
         emit.write_page(page, emit.recorded_page(ledger, shown[0]))
     if as_json:

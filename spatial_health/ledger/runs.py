@@ -153,6 +153,11 @@ def get(sql: Transaction, run_id: int) -> Run:
     return history(sql, run_id=run_id)[0]
 
 
+def find(sql: Transaction, run_id: int, recorded_at: datetime) -> Run | None:
+    """None if the ledger lacks that run. Another or a restored ledger may have reused its id."""
+    return next((r for r in history(sql, run_id=run_id) if r.recorded_at == recorded_at), None)
+
+
 def decisions(
     sql: Transaction,
     *,

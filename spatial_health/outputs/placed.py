@@ -117,26 +117,28 @@ def rows_at(centres: Objects, shapes: Objects) -> Objects:
 
 
 def places(placing: Placing, offences: list[Offence]) -> Points:
-    places = np.array([offence.spot or (np.nan, np.nan) for offence in offences]).reshape(-1, 2)
+    spots = np.array([offence.spot or (np.nan, np.nan) for offence in offences]).reshape(-1, 2)
+    return _on_map(placing, offences, spots)
+
+
+def _on_map(placing: Placing, offences: list[Offence], points: Points) -> Points:
+    """Convert one point for each offence, from that offence's CRS."""
     for crs in {offence.crs for offence in offences}:
         own = np.array([offence.crs == crs for offence in offences])
-        places[own] = placing.points(crs, places[own])
-    return places
+        points[own] = placing.points(crs, points[own])
+    return points
 
 
 def reaches(placing: Placing, offences: list[Offence], neighbours: list[Objects]) -> list[float]:
     """View radii: twice the size of each offender (or else of its neighbour), and at least about 30 m."""
-    reaches = np.full(len(offences), 30 if placing.meridian is None else 3e-4, dtype=float)
     sized = [
         near[0] if offence.geometry is None and len(near) else offence.geometry
         for offence, near in zip(offences, neighbours, strict=True)
     ]
     bounds = shapely.bounds(np.array(sized, dtype=object))
-    for crs in {offence.crs for offence in offences}:
-        own = np.array([offence.crs == crs for offence in offences])
-        low, high = (placing.points(crs, bounds[own, side : side + 2]) for side in (0, 2))
-        reaches[own] = np.fmax(reaches[own], 2 * np.abs(high - low).max(axis=1))
-    return list(reaches)
+    low, high = (_on_map(placing, offences, corner) for corner in np.hsplit(bounds, 2))
+    least = 30 if placing.meridian is None else 3e-4
+    return list(np.fmax(least, 2 * np.abs(high - low).max(axis=1)))
 
 
 def reach_of(place: Sequence[float], shapes: Objects) -> float:

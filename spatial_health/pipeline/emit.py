@@ -75,18 +75,21 @@ def embedded_report(ledger: Ledger, run_id: int | None, commands: Commands | Non
     """A recorded run's page, to embed in another. `commands` is None for a backtest."""
     with ledger.reading() as sql:
         run = runs.get(sql, run_id or 0)
+    return recorded_page(ledger, recalled(ledger, run, commands), is_replay=commands is None)
+
+
+def recalled(
+    ledger: Ledger, run: runs.Run, commands: Commands | None, show_values: bool = False
+) -> runs.Run:
+    """Add what a run's record lacks: the commands to decide, and values if this user can read them."""
+    report = run.report
     if commands and run.in_quarantine:
-        run = replace(run, report=commands.to_decide(run.report, run.batch_id))
-    return recorded_page(ledger, run, is_replay=commands is None)
-
-
-def with_values(ledger: Ledger, run: runs.Run) -> runs.Run:
-    """Add a held run's examples and labels, if this user can read the kept editions."""
-    if run.report.verdict.holds:
+        report = commands.to_decide(report, run.batch_id)
+    if show_values and report.verdict.holds:
         with suppress(SpatialHealthError):
-            values = KeptEditions(replace(ledger, untouched=True), run.dataset).values_of(run.id)
-            return replace(run, report=run.report.with_values(values))
-    return run
+            kept = KeptEditions(replace(ledger, untouched=True), run.dataset)
+            report = report.with_values(kept.values_of(run.id))
+    return replace(run, report=report)
 
 
 def recorded_scene(ledger: Ledger, run: runs.Run) -> Scene | None:

@@ -18,7 +18,7 @@ from spatial_health.ledger import baseline_decisions, baselines
 from spatial_health.ledger.baseline_decisions import BaselineDecision
 from spatial_health.ledger.baselines import Baseline
 from spatial_health.ledger.commands import Commands
-from spatial_health.ledger.database import Ledger, NoLedgerYet
+from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.kept_editions import SEED, KeptEditions, NewEdition
 from spatial_health.ledger.transaction import Transaction
 from spatial_health.model.errors import ConfigError
@@ -74,11 +74,8 @@ def command(
         with ledger.amending() as sql:
             done = baseline_decisions.forget(sql, options.dataset, forget, run, made)
 
-    try:
-        with ledger.reading() as sql:
-            shown = [*_described(sql, options)]
-    except NoLedgerYet:
-        shown = []
+    with ledger.reading() as sql:
+        shown = [*_described(sql, options)]
     if as_json:
         print(json.dumps({"baselines": shown, "decision": done and done.to_dict()}))
         return

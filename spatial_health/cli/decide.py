@@ -1,9 +1,8 @@
 """`spatial-health release` and `spatial-health reject`."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import Any
 
 from spatial_health.cli.console import say
 from spatial_health.cli.deciding import BY, REASON, decision, described
@@ -22,8 +21,6 @@ from spatial_health.outputs.text import subject
 
 _DATASETS = flag("--dataset NAME", "The batch's dataset. Repeat it to decide on several at once.")
 _BATCH_HELP = "The batch. Without it, the one that each dataset has in quarantine."
-_Hook = Callable[[Transaction, Run, Commands], Iterator[str]]
-"""A hook that runs after each decision, and yields lines to print."""
 
 
 @with_options(batch_id=_BATCH_HELP, **LEDGER_HELP)
@@ -42,15 +39,8 @@ def release(
     """Let a quarantined or rejected batch through. Its next check passes, if its data is unchanged."""
     if once and as_exceptions:
         raise ConfigError("--once and --as-exceptions contradict each other")
-
-    def after(sql: Transaction, run: Run, _: Commands) -> Iterator[str]:
-        if once:
-            decisions.teach_nothing(sql, run)
-        if as_exceptions:
-            yield from _add_exceptions(sql, run)
-
-    made = decision(reason, by)
-    _decide(RunState.RELEASED, made, datasets, given, after, item=item, run_id=run_id)
+    how = {"once": once, "as_exceptions": as_exceptions}
+    _decide(RunState.RELEASED, decision(reason, by), datasets, given, item, run_id, **how)
     print("Next: clear the gate's task in Airflow, or run the check again.")
 
 
@@ -64,8 +54,7 @@ def reject(
     run_id: int | None = RUN,
 ) -> None:
     """Keep a batch out, also one that has passed. Its data stays held, under any new batch id too."""
-    made = decision(reason, by)
-    _decide(RunState.REJECTED, made, datasets, given, _how_to_restore, item=item, run_id=run_id)
+    _decide(RunState.REJECTED, decision(reason, by), datasets, given, item, run_id)
     print("Next: load corrected data, under the same batch id or a new one. A release undoes this.")
 
 
@@ -111,8 +100,10 @@ def _decide(
     made: Decision,
     datasets: list[str] | None,
     given: Given,
-    after: _Hook,
-    **which: Any,
+    item: str | None,
+    run_id: int | None,
+    once: bool = False,
+    as_exceptions: bool = False,
 ) -> None:
     """Record the decision on all the datasets. An error rolls back all of them."""
     said = []
@@ -125,7 +116,7 @@ def _decide(
             if (sql := ledgers.get(place := config.place_of(options.ledger))) is None:
                 sql = ledgers[place] = stack.enter_context(Ledger.at(options.ledger).amending())
             found = decisions.to_decide(
-                sql, kind, dataset=options.dataset, batch_id=options.batch, **which
+                sql, kind, dataset=options.dataset, batch_id=options.batch, item=item, run_id=run_id
             )
             for run in found:
                 held_for = f", held for {run.report.why}" if run.report.why else ""
@@ -133,6 +124,9 @@ def _decide(
                 said.append(f"{within}{kind.capitalize()} {subject(run.report)}{held_for}")
                 if earlier := run.decision:
                     said.append(f"  It had been {described(run.state, earlier)}")
-                decided = decisions.decide(sql, run, kind, made)
-                said += [f"  {line}" for line in after(sql, decided, Commands(options))]
+                run = decisions.decide(sql, run, kind, made, once)
+                if as_exceptions:
+                    said += (f"  {line}" for line in _add_exceptions(sql, run))
+                if kind == RunState.REJECTED:
+                    said += (f"  {line}" for line in _how_to_restore(sql, run, Commands(options)))
     say(*said)

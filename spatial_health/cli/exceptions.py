@@ -23,12 +23,10 @@ def command(
 ) -> None:
     """List the offending rows that were released as known exceptions, or forget some."""
     ledger = Ledger.at(options.ledger)
-    with ledger.reading() as sql:  # reading fails on a misspelt path; writing would create it
-        known = exceptions.listed(sql, options.dataset)
-    if forget:
-        with ledger.writing() as sql:
+    with ledger.amending() if forget else ledger.reading() as sql:
+        if forget:
             exceptions.forget(sql, options.dataset, set(forget), login_name() or "unknown")
-            known = exceptions.listed(sql, options.dataset)
+        known = exceptions.listed(sql, options.dataset)
     if as_json:
         print(json.dumps({"exceptions": [*map(KnownException.to_dict, known)]}))
     elif forget:

@@ -6,7 +6,7 @@ from spatial_health.cli.flags import flag, on_ledger
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
 from spatial_health.ledger import summary
-from spatial_health.ledger.database import Ledger, NoLedgerYet
+from spatial_health.ledger.database import Ledger
 from spatial_health.model.errors import ConfigError, Stopped
 from spatial_health.model.status import DatasetStatus
 
@@ -35,11 +35,8 @@ def command(
         configured = {name: own for name, own in configured.items() if places[name] in (here, None)}
 
     def read() -> list[DatasetStatus]:
-        try:
-            with ledger.reading() as sql:
-                found = {status.name: status for status in summary.statuses(sql)}
-        except NoLedgerYet:
-            found = {}
+        with ledger.reading() as sql:
+            found = {status.name: status for status in summary.statuses(sql)}
         for name, dataset in configured.items():
             status = found.get(name, DatasetStatus(name=name, runs={}, quarantined=0))
             found[name] = config.as_configured(status, dataset)

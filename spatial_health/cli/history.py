@@ -11,7 +11,7 @@ from spatial_health.cli.run_tables import Troubles, run_row
 from spatial_health.config.options import Options
 from spatial_health.ledger import baseline_decisions, runs
 from spatial_health.ledger.baseline_decisions import BaselineDecision
-from spatial_health.ledger.database import Ledger, NoLedgerYet
+from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.runs import RecordedDecision, Run
 
 
@@ -27,24 +27,17 @@ def command(
     """List the latest runs, and all failures, errors and quarantined batches."""
     start = since.replace(tzinfo=UTC).timestamp() if since else 0
     span: dict[str, Any] = {"since": start} | ({"limit": limit or 20} if limit or not since else {})
-    try:
-        with Ledger.at(options.ledger).reading() as sql:
-            batch_id = options.batch and runs.recorded_id(sql, options.batch)
-            latest = runs.history(sql, dataset=options.dataset, batch_id=batch_id, **span)
-            held = runs.quarantine(sql, dataset=options.dataset, batch_id=batch_id)
-            decided = runs.decisions(sql, dataset=options.dataset, batch_id=batch_id, **span)
-            of_baselines = [
-                own
-                for own in baseline_decisions.listed(sql, options.dataset)
-                if own.decision.at.timestamp() >= start and batch_id in (None, own.batch_id)
-            ][: span.get("limit")]
-            troubles = Troubles.read(sql, options.dataset, batch_id)
-    except NoLedgerYet:
-        latest = []
-        held = []
-        decided = []
-        of_baselines = []
-        troubles = Troubles()
+    with Ledger.at(options.ledger).reading() as sql:
+        batch_id = options.batch and runs.recorded_id(sql, options.batch)
+        which: dict[str, Any] = {"dataset": options.dataset, "batch_id": batch_id}
+        latest, held = runs.history(sql, **which | span), runs.quarantine(sql, **which)
+        decided = runs.decisions(sql, **which | span)
+        of_baselines = [
+            own
+            for own in baseline_decisions.listed(sql, options.dataset)
+            if own.decision.at.timestamp() >= start and batch_id in (None, own.batch_id)
+        ][: span.get("limit")]
+        troubles = Troubles.read(sql, **which)
 
     if as_json:
         lists = {

@@ -5,7 +5,7 @@ import re
 import shutil
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -32,10 +32,6 @@ _VARIABLE = re.compile(r"\$\{.*?\}|\$\(\w+\)|\{\{.*?\}\}|(?<![^/])(\$\w+|%\w+%)"
 
 class LedgerUnusable(CouldNotCheck):
     """The ledger failed, and this run should not try it again."""
-
-
-class NoLedgerYet(CouldNotCheck):
-    """The database answers, but nothing has been recorded in it."""
 
 
 @dataclass(frozen=True)
@@ -80,15 +76,13 @@ class Ledger:
 
     @contextmanager
     def reading(self) -> Iterator[Transaction]:
-        """Needs only SELECT, unless the ledger is of an earlier format."""
+        """Needs only SELECT, unless its format is old. One that has no tables yet reads as empty."""
         version = 0
         if not (self.untouched and self._is_missing_file()):
             with self._transaction(write=False) as sql:
                 if (version := migrations.version_of(sql)) == len(migrations.scripts()):
                     yield sql
                     return
-        if version == 0 and not self.untouched:
-            raise NoLedgerYet("the ledger is empty: no run has been recorded in it")
         with self.writing() if version else _empty() as sql:
             yield sql
             if self.untouched:
@@ -129,13 +123,16 @@ class Ledger:
         with replace(self, with_editions=True).writing() as sql:  # a migration may move rows there
             yield sql
 
-    @contextmanager
-    def amending(self) -> Iterator[Transaction]:
+    def exists(self) -> bool:
+        """Whether it has its tables. Raises if the database or the file cannot be opened."""
+        with self._transaction(write=False) as sql:
+            return migrations.version_of(sql) > 0
+
+    def amending(self) -> AbstractContextManager[Transaction]:
         """Like `writing`, but the ledger must exist, so that a typo does not create a new one."""
-        with self.reading():
-            pass
-        with self.writing() as sql:
-            yield sql
+        if not self.exists():
+            raise CouldNotCheck("the ledger is empty: no run has been recorded in it")
+        return self.writing()
 
     @contextmanager
     def _transaction(self, *, write: bool) -> Iterator[Transaction]:

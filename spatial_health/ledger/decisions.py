@@ -12,27 +12,23 @@ from spatial_health.model.report import Decision
 _UNDOES = {RunState.RELEASED: RunState.REJECTED, RunState.REJECTED: RunState.RELEASED}
 
 
-def decide(sql: Transaction, run: Run, kind: RunState, decision: Decision) -> Run:
-    """Record the decision, and return the updated run."""
+def decide(
+    sql: Transaction, run: Run, kind: RunState, decision: Decision, once: bool = False
+) -> Run:
+    """Record the decision, and return the updated run. With `once`, nothing is learned from it."""
     about = {"run_id": run.id, "dataset": run.dataset, "kind": kind.value}
-    added = sql.one("decision_add", **about, **columns_of(decision))
+    added = sql.one("decision_add", **about, **columns_of(decision), once=int(once))
     sql("decision_apply", **about, decision_id=added.id, undoes=_UNDOES[kind].value)
     if kind == RunState.REJECTED:
         sql("decision_withdraw", run_id=run.id)
     return get(sql, run.id)
 
 
-def teach_nothing(sql: Transaction, released: Run) -> None:
-    sql("decision_make_once", id=released.decision_id)
-
-
 def release(sql: Transaction, *, by: str, reason: str, once: bool = False, **which: Any) -> None:
-    """Release the runs that `to_decide` finds. With `once`, the limits do not learn from them."""
+    """Release the runs that `to_decide` finds."""
     decision = Decision(by=by, reason=reason, at=datetime.now(UTC))
     for run in to_decide(sql, RunState.RELEASED, **which):
-        released = decide(sql, run, RunState.RELEASED, decision)
-        if once:
-            teach_nothing(sql, released)
+        decide(sql, run, RunState.RELEASED, decision, once)
 
 
 def to_decide(

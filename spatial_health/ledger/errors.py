@@ -1,20 +1,19 @@
 """Runs that could not check. Each is kept until its dataset has a verdict again."""
 
 import time
-from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from spatial_health.common.dates import day_in
 from spatial_health.common.wording import first_few
 from spatial_health.config.options import Options, as_list
 from spatial_health.ledger.transaction import Transaction
+from spatial_health.model.base import Frozen
 from spatial_health.model.errors import SpatialHealthError, printable, redact
 from spatial_health.sources.urls import public_name
 
 
-@dataclass(frozen=True)
-class RecordedError:
+class RecordedError(Frozen):
     dataset: str
     batch_id: str
     source: str
@@ -50,13 +49,7 @@ def _outlasts(error: RecordedError, batch_id: str, source: str) -> bool:
 
 def listed(sql: Transaction, dataset: str | None = None) -> list[RecordedError]:
     """Newest first."""
-    return [
-        RecordedError(
-            **vars(row)
-            | {at: datetime.fromtimestamp(getattr(row, at), UTC) for at in ("first_at", "last_at")}
-        )
-        for row in sql("error_list", dataset=dataset or "")
-    ]
+    return [RecordedError(**vars(row)) for row in sql("error_list", dataset=dataset or "")]
 
 
 def _key(dataset: str, options: Options) -> dict[str, str]:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from spatial_health.common.dates import day_in
 from spatial_health.common.rhythm import missing_dates
@@ -23,12 +23,6 @@ RECENT = 30
 """How many runs are shown per dataset, and how many dates are used to infer its schedule."""
 _DAY_SECONDS = 86_400
 _day_in = lru_cache(maxsize=4096)(day_in)  # datasets mostly share their dates
-
-
-class RecentRun(NamedTuple):
-    run_id: int
-    batch_id: str
-    outcome: str
 
 
 def standings(sql: Transaction, dataset: str | None = None) -> dict[str, DatasetStanding]:
@@ -88,15 +82,6 @@ def is_healthy(sql: Transaction, dataset: str) -> bool:
     """Whether all current batches passed, and no run has ended in an error since."""
     verdicts = {row.verdict for row in sql("standing_current", dataset=dataset)}
     return verdicts == {Verdict.PASS} and not errors.listed(sql, dataset)
-
-
-def recent(sql: Transaction, dataset: str) -> list[RecentRun]:
-    """Oldest first."""
-    decided = RunState.RELEASED, RunState.REJECTED
-    return [
-        RecentRun(row.id, row.batch_id, row.state if row.state in decided else row.verdict)
-        for row in reversed(sql("standing_recent", dataset=dataset, limit=RECENT))
-    ]
 
 
 def _by_runs(sql: Transaction, streak: Any, current: list[Any], waiting: Any) -> DatasetStanding:

@@ -120,10 +120,11 @@ class Notifier:
         self, name: str, needs_ledger: bool = False, timeout: float = _LOCK_SECONDS
     ) -> bool:
         """Whether the dataset is named or already known. A mistyped path must not create one."""
-        if self.options.dataset and not needs_ledger:
-            return True
-        with suppress(SpatialHealthError), self._ledger(timeout).reading() as sql:
-            return bool(self.options.dataset or sql("baseline_datasets", dataset=name))
+        with suppress(SpatialHealthError):
+            if self.options.dataset:
+                return not needs_ledger or self._ledger(timeout).exists()
+            with self._ledger(timeout).reading() as sql:
+                return bool(sql("baseline_datasets", dataset=name))
         return False
 
     def _queue(self, sql: Transaction, dataset: str, subject: str, message: Message) -> None:

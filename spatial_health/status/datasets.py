@@ -10,7 +10,7 @@ from spatial_health.config.file import sqlite_path
 from spatial_health.config.options import Options
 from spatial_health.ledger import standing as in_ledger
 from spatial_health.ledger.commands import Commands
-from spatial_health.ledger.database import Ledger, NoLedgerYet
+from spatial_health.ledger.database import Ledger
 from spatial_health.model.errors import ConfigError, CouldNotCheck, suggest
 from spatial_health.model.standing import COULD_NOT_CHECK, NEVER_RUN, UNKNOWN, DatasetStanding
 
@@ -79,8 +79,6 @@ def _standings(
         elif not ((file := sqlite_path(ledger)) and configured and not file.exists()):
             with Ledger.at(ledger).reading() as sql:
                 found = in_ledger.standings(sql, only)
-    except NoLedgerYet:
-        pass
     except CouldNotCheck as error:
         if not configured:
             raise

@@ -17,10 +17,11 @@ def status_page(found: Sequence[Status]) -> str:
     for status in found:
         if status.standing.last_verdict_at:
             by_ledger[status.options.ledger].append(status.standing.dataset)
-    recent: dict[str, list[standing.RecentRun]] = {}
+    recent = {}
     for ledger, names in by_ledger.items():
         with Ledger.at(ledger).reading() as sql:
-            recent |= {name: standing.recent(sql, name) for name in names}
+            for name in names:
+                recent[name] = sql("standing_recent", dataset=name, limit=standing.RECENT)
     held = [status for status in found if status.standing.holds][:MOST_REPORTS]
     return html_report.filled(
         "status.html.jinja",

@@ -1,1 +1,0 @@
-UPDATE decisions SET once = 1 WHERE id = :'id'

@@ -1,15 +1,12 @@
 """`spatial-health release` and `spatial-health reject`."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
-from typing import Annotated, Any
-
-import typer
 
 from spatial_health.cli.console import say
-from spatial_health.cli.deciding import ByFlag, ReasonFlag, decision, described
-from spatial_health.cli.flags import LEDGER_HELP, Given, ItemFlag, RunFlag, with_options
+from spatial_health.cli.deciding import BY, REASON, decision, described
+from spatial_health.cli.flags import ITEM, LEDGER_HELP, RUN, Given, flag, with_options
 from spatial_health.common.names import plain_name
 from spatial_health.common.wording import plural
 from spatial_health.config import datasets as config
@@ -22,65 +19,42 @@ from spatial_health.model.errors import ConfigError
 from spatial_health.model.report import Decision
 from spatial_health.outputs.text import subject
 
-_DatasetsFlag = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--dataset",
-        metavar="NAME",
-        help="The batch's dataset. Repeat it to decide on several at once.",
-    ),
-]
+_DATASETS = flag("--dataset NAME", "The batch's dataset. Repeat it to decide on several at once.")
 _BATCH_HELP = "The batch. Without it, the one that each dataset has in quarantine."
-_Hook = Callable[[Transaction, Run, Commands], Iterator[str]]
-"""A hook that runs after each decision, and yields lines to print."""
 
 
 @with_options(batch_id=_BATCH_HELP, **LEDGER_HELP)
 def release(
     given: Given,
-    datasets: _DatasetsFlag = None,
-    reason: ReasonFlag = None,
-    by: ByFlag = None,
-    item: ItemFlag = None,
-    run_id: RunFlag = None,
-    as_exceptions: Annotated[
-        bool,
-        typer.Option(
-            "--as-exceptions",
-            help="Accept its offending rows as known exceptions, until they change.",
-        ),
-    ] = False,
-    once: Annotated[
-        bool, typer.Option("--once", help="For this batch only: nothing is learned from it.")
-    ] = False,
+    datasets: list[str] | None = _DATASETS,
+    reason: str | None = REASON,
+    by: str | None = BY,
+    item: str | None = ITEM,
+    run_id: int | None = RUN,
+    as_exceptions: bool = flag(
+        "--as-exceptions", "Accept its offending rows as known exceptions, until they change."
+    ),
+    once: bool = flag("--once", "For this batch only: nothing is learned from it."),
 ) -> None:
     """Let a quarantined or rejected batch through. Its next check passes, if its data is unchanged."""
     if once and as_exceptions:
         raise ConfigError("--once and --as-exceptions contradict each other")
-
-    def after(sql: Transaction, run: Run, _: Commands) -> Iterator[str]:
-        if once:
-            decisions.teach_nothing(sql, run)
-        if as_exceptions:
-            yield from _add_exceptions(sql, run)
-
-    made = decision(reason, by)
-    _decide(RunState.RELEASED, made, datasets, given, after, item=item, run_id=run_id)
+    how = {"once": once, "as_exceptions": as_exceptions}
+    _decide(RunState.RELEASED, decision(reason, by), datasets, given, item, run_id, **how)
     print("Next: clear the gate's task in Airflow, or run the check again.")
 
 
 @with_options(batch_id=_BATCH_HELP, **LEDGER_HELP)
 def reject(
     given: Given,
-    datasets: _DatasetsFlag = None,
-    reason: ReasonFlag = None,
-    by: ByFlag = None,
-    item: ItemFlag = None,
-    run_id: RunFlag = None,
+    datasets: list[str] | None = _DATASETS,
+    reason: str | None = REASON,
+    by: str | None = BY,
+    item: str | None = ITEM,
+    run_id: int | None = RUN,
 ) -> None:
     """Keep a batch out, also one that has passed. Its data stays held, under any new batch id too."""
-    made = decision(reason, by)
-    _decide(RunState.REJECTED, made, datasets, given, _how_to_restore, item=item, run_id=run_id)
+    _decide(RunState.REJECTED, decision(reason, by), datasets, given, item, run_id)
     print("Next: load corrected data, under the same batch id or a new one. A release undoes this.")
 
 
@@ -126,8 +100,10 @@ def _decide(
     made: Decision,
     datasets: list[str] | None,
     given: Given,
-    after: _Hook,
-    **which: Any,
+    item: str | None,
+    run_id: int | None,
+    once: bool = False,
+    as_exceptions: bool = False,
 ) -> None:
     """Record the decision on all the datasets. An error rolls back all of them."""
     said = []
@@ -140,7 +116,7 @@ def _decide(
             if (sql := ledgers.get(place := config.place_of(options.ledger))) is None:
                 sql = ledgers[place] = stack.enter_context(Ledger.at(options.ledger).amending())
             found = decisions.to_decide(
-                sql, kind, dataset=options.dataset, batch_id=options.batch, **which
+                sql, kind, dataset=options.dataset, batch_id=options.batch, item=item, run_id=run_id
             )
             for run in found:
                 held_for = f", held for {run.report.why}" if run.report.why else ""
@@ -148,6 +124,9 @@ def _decide(
                 said.append(f"{within}{kind.capitalize()} {subject(run.report)}{held_for}")
                 if earlier := run.decision:
                     said.append(f"  It had been {described(run.state, earlier)}")
-                decided = decisions.decide(sql, run, kind, made)
-                said += [f"  {line}" for line in after(sql, decided, Commands(options))]
+                run = decisions.decide(sql, run, kind, made, once)
+                if as_exceptions:
+                    said += (f"  {line}" for line in _add_exceptions(sql, run))
+                if kind == RunState.REJECTED:
+                    said += (f"  {line}" for line in _how_to_restore(sql, run, Commands(options)))
     say(*said)

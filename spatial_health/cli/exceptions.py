@@ -1,13 +1,10 @@
 """`spatial-health exceptions`."""
 
 import json
-from typing import Annotated
-
-import typer
 
 from spatial_health.cli.console import show_table
 from spatial_health.cli.deciding import login_name
-from spatial_health.cli.flags import on_ledger
+from spatial_health.cli.flags import flag, on_ledger
 from spatial_health.common.wording import plural
 from spatial_health.config.options import Options
 from spatial_health.ledger import exceptions
@@ -19,23 +16,17 @@ from spatial_health.outputs.phrases import row_ids
 @on_ledger(dataset="List only this dataset's exceptions.")
 def command(
     options: Options,
-    forget: Annotated[
-        list[int] | None,
-        typer.Option(
-            metavar="ID",
-            help="Remove this exception, so that its row counts again. It may be repeated.",
-        ),
-    ] = None,
+    forget: list[int] | None = flag(
+        "--forget ID", "Remove this exception, so that its row counts again. It may be repeated."
+    ),
     as_json: bool = False,
 ) -> None:
     """List the offending rows that were released as known exceptions, or forget some."""
     ledger = Ledger.at(options.ledger)
-    with ledger.reading() as sql:  # reading fails on a misspelt path; writing would create it
-        known = exceptions.listed(sql, options.dataset)
-    if forget:
-        with ledger.writing() as sql:
+    with ledger.amending() if forget else ledger.reading() as sql:
+        if forget:
             exceptions.forget(sql, options.dataset, set(forget), login_name() or "unknown")
-            known = exceptions.listed(sql, options.dataset)
+        known = exceptions.listed(sql, options.dataset)
     if as_json:
         print(json.dumps({"exceptions": [*map(KnownException.to_dict, known)]}))
     elif forget:

@@ -1,15 +1,12 @@
 """`spatial-health exporter`."""
 
 import sys
-from typing import Annotated
 
-import typer
-
-from spatial_health.cli.flags import on_ledger
+from spatial_health.cli.flags import flag, on_ledger
 from spatial_health.config import datasets as config
 from spatial_health.config.options import Options
 from spatial_health.ledger import summary
-from spatial_health.ledger.database import Ledger, NoLedgerYet
+from spatial_health.ledger.database import Ledger
 from spatial_health.model.errors import ConfigError, Stopped
 from spatial_health.model.status import DatasetStatus
 
@@ -22,10 +19,8 @@ _LEDGER_TIMEOUT_SECONDS = 5
 )
 def command(
     options: Options,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 9466,
-    host: Annotated[
-        str, typer.Option(metavar="ADDRESS", help="The address to listen on.")
-    ] = "127.0.0.1",
+    port: int = flag("--port NUMBER", "The port to listen on.", 9466, min=0, max=65535),
+    host: str = flag("--host ADDRESS", "The address to listen on.", "127.0.0.1"),
 ) -> None:
     """Serve the ledger to Prometheus."""
     from prometheus_client import start_http_server
@@ -40,11 +35,8 @@ def command(
         configured = {name: own for name, own in configured.items() if places[name] in (here, None)}
 
     def read() -> list[DatasetStatus]:
-        try:
-            with ledger.reading() as sql:
-                found = {status.name: status for status in summary.statuses(sql)}
-        except NoLedgerYet:
-            found = {}
+        with ledger.reading() as sql:
+            found = {status.name: status for status in summary.statuses(sql)}
         for name, dataset in configured.items():
             status = found.get(name, DatasetStatus(name=name, runs={}, quarantined=0))
             found[name] = config.as_configured(status, dataset)

@@ -8,7 +8,7 @@ from typing import Any
 from rich.text import Text
 
 from spatial_health.cli.console import show, show_table, suggest_command
-from spatial_health.cli.flags import ItemFlag, PageFlag, RunFlag, on_ledger
+from spatial_health.cli.flags import ITEM, REPORT, RUN, on_ledger
 from spatial_health.cli.run_tables import Troubles, run_row
 from spatial_health.config.options import Options
 from spatial_health.ledger import runs
@@ -31,9 +31,9 @@ _MOST_URGENT_FIRST = [RunState.FAILED, RunState.QUARANTINED, RunState.REJECTED, 
 )
 def command(
     options: Options,
-    item: ItemFlag = None,
-    run_id: RunFlag = None,
-    page: PageFlag = None,
+    item: str | None = ITEM,
+    run_id: int | None = RUN,
+    page: str | None = REPORT,
     as_json: bool = False,
 ) -> None:
     """Print a recorded run, what became of it and what to do next. It reads only the ledger."""
@@ -53,13 +53,9 @@ def command(
         found = runs.of_batch(sql, dataset=dataset, batch_id=batch_id, item=item, run_id=run_id)
         waiting = runs.quarantine(sql, dataset=options.dataset)
     shown = [
-        replace(run, report=commands.to_decide(run.report, run.batch_id))
-        if run.in_quarantine
-        else run
-        for run in sorted(found, key=_urgency)
+        emit.recalled(ledger, run, commands, options.show_values and number < _IN_FULL)
+        for number, run in enumerate(sorted(found, key=_urgency))
     ]
-    if options.show_values:
-        shown[:_IN_FULL] = [emit.with_values(ledger, run) for run in shown[:_IN_FULL]]
     if page:
         emit.write_page(page, emit.recorded_page(ledger, shown[0]))
     if as_json:

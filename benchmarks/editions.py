@@ -35,6 +35,7 @@ from spatial_health.proposals import survey
 
 HARMLESS = "harmless changes alone"
 _REPORTED, _EVERYDAY = "faults from public reports", "further everyday faults"
+_TRACKERS = "faults from issue trackers"
 _LABELS = ("ordinary", "major", "incident", HARMLESS)
 
 
@@ -133,9 +134,10 @@ def _of_dataset(arguments, dataset):
     kinds = faults.ANY | (faults.SNAPSHOT if is_snapshot else faults.FEED)
     kinds |= value_faults.FAULTS
     if arguments.other_faults:
-        from benchmarks import everyday_faults, reported_faults
+        from benchmarks import everyday_faults, reported_faults, tracker_faults
 
         kinds |= {f"{_REPORTED}: {name}": own for name, own in reported_faults.FAULTS.items()}
+        kinds |= {f"{_TRACKERS}: {name}": own for name, own in tracker_faults.FAULTS.items()}
         unfit = everyday_faults.FEED_ONLY if is_snapshot else everyday_faults.SNAPSHOT_ONLY
         everyday = everyday_faults.FAULTS.items()
         kinds |= {f"{_EVERYDAY}: {name}": own for name, own in everyday if name not in unfit}
@@ -162,7 +164,7 @@ def main():
     parser.add_argument(
         "--other-faults",
         action="store_true",
-        help="also inject reported_faults and everyday_faults",
+        help="also inject reported_faults, everyday_faults and tracker_faults",
     )
     parser.add_argument(
         "--totals", action="store_true", help="say nothing of single editions or rules"
@@ -184,7 +186,7 @@ def main():
             totals.append(
                 "those in values" if kind.startswith("values") else "those in rows and shapes"
             )
-            if kind.startswith((_REPORTED, _EVERYDAY)):
+            if kind.startswith((_REPORTED, _EVERYDAY, _TRACKERS)):
                 totals = [f"all {kind.partition(':')[0]}"]
             for name in [kind, *totals][arguments.totals :] if injected else [kind]:
                 tally[name][held] += 1

@@ -598,3 +598,29 @@ def test_one_row_of_a_sample_is_no_group_however_many_rows_it_stands_for(monkeyp
     report = check(save(now, "now.parquet"), reference=save(then, "then.parquet"), id_column="pin")
     assert (report.verdict, report.why) == ("pass", "")
     assert any("score has a new magnitude in 1 row" in own for own in report.warnings)
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d %H:%M", "%m/%d/%Y %H:%M", "%d.%m.%Y"])
+def test_a_feed_whose_dates_go_back_is_held_unless_it_is_a_backfill(spelling):
+    def week(number, late=0):
+        days = 7 * (number - late) + np.random.default_rng(number).uniform(0, 7, ROWS)
+        seen = pd.Timestamp(2026, 1, 1) + pd.to_timedelta(days, "D")
+        return layer(number, number).assign(seen=seen.strftime(spelling))
+
+    def batch_id(number):
+        return str(pd.Timestamp(2026, 1, 1).date() + pd.Timedelta(weeks=number))
+
+    for number in (*range(6), 7, 8, 6):
+        assert judged(week(number), batch_id(number)).why == ""
+    assert "seen is earlier than in the last batch" in judged(week(9, late=4), batch_id(9)).why
+
+
+@pytest.mark.parametrize(("labels", "verdict"), [(8, "skip"), (3, "pass")])
+def test_many_labels_may_not_be_recoded_but_a_few_stages_may_advance(labels, verdict):
+    codes = np.random.default_rng(0).integers(0, labels, ROWS)
+    is_changed = np.random.default_rng(1).random(ROWS) < 0.3
+    then, now = (
+        layer().assign(stage=np.array([*"abcdefgh"])[own])
+        for own in (codes, (codes + is_changed) % labels)
+    )
+    assert [judged(own, n).verdict for n, own in enumerate((then, now))] == ["pass", verdict]

@@ -323,9 +323,10 @@ def _merged(old: Values, new: Values, both: Mask) -> Iterator[Pattern]:
     elif 1 < distinct <= both.sum() / FEW:
         follows = both & _by_lookup(old.hashes, new.hashes)
         if follows.sum() >= PURITY * both.sum():
-            # A workflow moves rows on by a look-up too, but it has only a few stages.
+            # Counters and workflows follow a look-up too, but with one step or a few stages.
             rows = follows & ~is_adjusted
-            needs = Needs.BULK if _is_varied(new.hashes[rows]) else Needs.GROUP
+            is_counter = len(np.unique(np.abs(step[rows]), equal_nan=False)) == 1
+            needs = Needs.BULK if _is_varied(new.hashes[rows]) and not is_counter else Needs.GROUP
             yield pattern("recoded", "has been recoded", rows, needs=needs)
 
 

@@ -54,7 +54,7 @@ def read(reading: Reading) -> Iterator[Tile]:
                 low = np.minimum(low, [axis.min() for axis in stored])
                 high = np.maximum(high, [axis.max() for axis in stored])
                 count = count + len(points)
-                checksum = zlib.crc32(points.array.tobytes(), checksum)
+                checksum = zlib.crc32(points.array.view(np.uint8), checksum)
                 sample.add(points)
                 reading.on_progress(count, header.point_count)
         except _LAS_ERRORS as error:

@@ -22,7 +22,7 @@ class Sample:
 
     def __init__(self, header: Any) -> None:
         self._header = header
-        self._lowest = np.full(SIDE**2, _NO_POINT)
+        self._lowest = np.full(SIDE**2, _NO_POINT, np.uint64)
         self._cells = np.full((len(DIMENSIONS), SIDE**2), np.nan)
         self._classes = np.zeros(_CLASSES, np.int64)
         self._low, self._high = np.inf, -np.inf
@@ -34,24 +34,29 @@ class Sample:
         is_noise = np.isin(classes, NOISE_CLASSES, kind="table") | np.asarray(points.withheld, bool)
         if is_noise.all():
             return
-        heights = np.asarray(points.z)[~is_noise]
-        self._low, self._high = min(self._low, heights.min()), max(self._high, heights.max())
+        scales, offsets = self._header.scales, self._header.offsets
+        z = np.asarray(points.Z)[~is_noise]
+        ends = np.array([z.min(), z.max()]) * scales[2] + offsets[2]
+        self._low, self._high = min(self._low, ends.min()), max(self._high, ends.max())
 
-        x, y = np.asarray(points.x), np.asarray(points.y)
+        # Use the stored integers, to avoid scaling every coordinate.
+        x, y = np.array(points.X), np.array(points.Y)
         cells = (SIDE - 1 - self._cell(y, 1)) * SIDE + self._cell(x, 0)
-        steps = [np.rint(own / self._header.scales[0]).astype(np.int64) for own in (x, y)]
-        keys = hashing.mixed(steps[0] + (steps[1] << 32))
+        x0, y0 = np.rint(offsets[:2] / scales[:2]).astype(np.int64).astype(np.int32)
+        keys = hashing.mixed(np.column_stack([x + x0, y + y0]).view(np.uint64).ravel())
         keys[is_noise] = _NO_POINT
         np.minimum.at(self._lowest, cells, keys)
-        picked = np.flatnonzero((keys == self._lowest[cells]) & ~is_noise)
+        picked = np.flatnonzero((keys == self._lowest.take(cells)) & ~is_noise)
         some, stored = points[picked], {"z", *points.point_format.dimension_names}
         for values, name in zip(self._cells, DIMENSIONS, strict=True):
             values[cells[picked]] = getattr(some, name) if name in stored else 0
 
-    def _cell(self, coordinates: Floats, axis: int) -> Indices:
-        low, high = self._header.mins[axis], self._header.maxs[axis]
-        cells: Indices = ((coordinates - low) * (SIDE / (high - low))).astype(np.intp)
-        return cells.clip(0, SIDE - 1)
+    def _cell(self, stored: Any, axis: int) -> Indices:
+        header = self._header
+        ends = np.array([header.mins[axis], header.maxs[axis]])
+        low, high = (ends - header.offsets[axis]) / header.scales[axis]
+        cells = (stored - low) * (SIDE / (high - low))
+        return np.asarray(cells.astype(np.intp).clip(0, SIDE - 1))
 
     def cells(self) -> Floats:
         return self._cells.reshape(-1, SIDE, SIDE)

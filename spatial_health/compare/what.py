@@ -120,7 +120,7 @@ def scale_factor(old: Floats, new: Floats, fewest: int) -> float:
 
     It needs `fewest` pairs that are not zero. Unlike the pattern "factor", it tolerates noise.
     """
-    if (both := np.abs(old * new) > 0).sum() < fewest:
+    if (both := (np.abs(old) > 0) & (np.abs(new) > 0)).sum() < fewest:
         return 1
     low, high = np.quantile(np.abs(new[both] / old[both]), [MINOR, NEARLY_ALL])
     factor = float(low if low > 1 else min(high, 1))

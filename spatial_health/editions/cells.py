@@ -17,6 +17,7 @@ SIDE = 64
 """The most rows or columns of cells. A smaller raster has one cell for each pixel."""
 
 
+@np.errstate(over="ignore")
 def packed(cells: Floats) -> bytes:
     np.save(file := io.BytesIO(), cells.astype(np.float32))
     return zlib.compress(file.getvalue(), level=1)

@@ -44,7 +44,7 @@ class Holes:
         holes = _holes_in(covered)
         points = shapely.point_on_surface(holes)
         period = geodesy.period_of(search.frame)
-        if period and covered.bounds[2] - covered.bounds[0] >= period:
+        if period and period <= covered.bounds[2] - covered.bounds[0] < 2 * period:
             # Two copies side by side also enclose the holes that the antimeridian cuts.
             more = _holes_in(shapely.union_all(antimeridian.with_copies(covered, period)[1:]))
             xy = shapely.get_coordinates(shapely.point_on_surface(more))

@@ -209,3 +209,13 @@ def test_a_page_may_not_be_missing_from_the_middle(rows, verdict):
     places = np.random.default_rng(0).uniform(0, 5000, (3000, 2)) + np.array([WEST, SOUTH])
     layer = geopandas.GeoDataFrame(geometry=shapely.points(places), crs=25832)
     assert against(layer.drop(range(1000, 1000 + rows)), layer).verdict == verdict
+
+
+def test_metres_among_degrees_make_no_gap_at_the_antimeridian():
+    corner = np.array(
+        [[0, 0], [400, 0], [400, 100], [100, 100], [100, 300], [400, 300], [400, 400], [0, 400]]
+    )
+    shapes = [shapely.box(9, 51, 10, 52), shapely.Polygon(corner + 900_000)]
+    layer = geopandas.GeoDataFrame(geometry=shapes, crs=4326)
+    report = check(layer, expect={"no_gaps": True})
+    assert (report.verdict, report.check("topology").verdict) == ("fail", "pass")

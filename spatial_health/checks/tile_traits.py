@@ -16,7 +16,7 @@ def with_implied_traits(tile: Tile) -> Tile:
     if len(tile.geotransform) == 6 and tile.bounds:
         a, b, _, d, e, _ = tile.geotransform
         # Geographic pixels often widen towards the poles, so compare them at one latitude only.
-        latitude = (tile.bounds[1] + tile.bounds[3]) / 2
-        where = "" if is_projected else f" (at latitude {latitude:.1f})"
+        _, south, _, north = tile.bounds
+        where = "" if is_projected else f" (at latitude {(south + north) / 2:.1f})"
         implied[f"pixel aspect ratio{where}"] = math.hypot(a, d) / (math.hypot(b, e) or math.inf)
     return tile.model_copy(update={"traits": {**implied, **tile.traits}})

@@ -34,7 +34,7 @@ from spatial_health.compare.forms import NOT_ASCII, Values
 from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
-from spatial_health.measures.meaning import DAY, HOUR, SECOND
+from spatial_health.measures.meaning import DAY, HALF_DAY, HOUR, SECOND
 
 SIZE = "the shapes' size"
 """The name of a pseudo-column that holds each row's length or area."""
@@ -253,13 +253,15 @@ class _Column:
 
     def _gone_back(self) -> Iterator[Number]:
         """The share of dates before the last batch's, if each batch has followed the one before."""
+        if len(self.each) < FEWEST_BATCHES:
+            return
         day_first = self.earlier.is_day_first
         now, *each = (own.rough_days(day_first=day_first) for own in (self.values, *self.each))
         each = [own[np.isfinite(own)] for own in each]
-        if len(each) < FEWEST_BATCHES or not all(map(len, each)):
+        if not all(map(len, each)):
             return
-        starts, middles = np.transpose([np.quantile(own, [MINOR, 0.5]) for own in each])
-        if (starts[:-1] > middles[1:]).all():
+        starts = [np.quantile(own, MINOR) for own in each]
+        if all(start > np.median(before) for start, before in zip(starts, each[1:], strict=False)):
             rows = now < starts[0]
             says = f"{self.name} is earlier than in the last batch in {percent(rows.mean())} of the rows"
             explained = self._explained(says, rows)
@@ -338,4 +340,4 @@ def _if_nearly_all(number: Number) -> Number:
 
 
 def _cover_the_day(clock: Floats) -> bool:
-    return len(np.unique(clock[~np.isnan(clock)] // HOUR)) > 12
+    return len(np.unique(clock[~np.isnan(clock)] // HOUR)) * HOUR > HALF_DAY

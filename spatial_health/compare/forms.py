@@ -38,6 +38,7 @@ _SYMBOL = r"[^\p{L}\p{N}\s]|[ÂÃ]"
 _IN_NAMES = ",.:'\u2019()/&_\u2013-"
 """The symbols that people type in names."""
 _DELIMITED = ".csv", ".tsv", ".txt"
+_EPOCH_YEAR = 1970
 
 
 def has_padding(column: Any) -> Mask:
@@ -90,9 +91,10 @@ class Values:
         parts = self.texts.str.extract_groups(_CLOCK).struct.unnest()
         hours, minutes = (parts[name].cast(pl.Float64).fill_null(0) for name in ("hour", "minute"))
         is_late = parts["half"].str.to_lowercase() == "p"
-        hours = hours.zip_with(is_late.is_null(), hours % 12 + 12 * is_late.cast(pl.Float64))
-        spelt = (hours * meaning.HOUR + minutes * meaning.MINUTE).to_numpy()
-        return np.where(is_text, spelt, self.times % meaning.DAY)
+        spelt = hours * meaning.HOUR + minutes * meaning.MINUTE
+        of_half_day = spelt % meaning.HALF_DAY + meaning.HALF_DAY * is_late.cast(pl.Float64)
+        spelt = spelt.zip_with(is_late.is_null(), of_half_day)
+        return np.where(is_text, spelt.to_numpy(), self.times % meaning.DAY)
 
     @cached
     def texts(self) -> "pl.Series":
@@ -130,14 +132,14 @@ class Values:
     def years(self) -> Floats:
         """Each date's year, with a fraction for ISO dates. NaN if the value is not a date."""
         spelt = self.texts.str.extract(_SLASHED_DATE).cast(pl.Float64, strict=False).to_numpy()
-        return np.asarray(np.fmax(1970 + self.times / (YEAR_DAYS * meaning.DAY), spelt))
+        return np.asarray(np.fmax(_EPOCH_YEAR + self.times / (YEAR_DAYS * meaning.DAY), spelt))
 
     def rough_days(self, *, day_first: bool) -> Floats:
         """Each date in days since 1970, to within a few days. `day_first` reads 03/04/2026."""
         parts = self.texts.str.extract_groups(r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})").struct.unnest()
         first, second, year = parts.cast(pl.Float64, strict=False).to_numpy().T
         day, month = (first, second) if day_first else (second, first)
-        spelt = (year - 1970 + (month - 1) / 12) * YEAR_DAYS + day
+        spelt = (year - _EPOCH_YEAR + (month - 1) / 12) * YEAR_DAYS + day
         return np.asarray(np.fmax(self.times / meaning.DAY, spelt))
 
     @property

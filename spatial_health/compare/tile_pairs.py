@@ -149,9 +149,9 @@ class BandChange:
     def grid_of(self, band: Floats) -> Grid:
         across = cells.SIDE // BLOCKS
         blocks = cells.resampled(band, cells.SIDE, cells.SIDE).reshape((BLOCKS, across) * 2)
-        counts = np.isfinite(blocks).sum(axis=(1, 3))
+        counts, sums = np.nansum([np.isfinite(blocks), blocks], axis=(2, 4))
         full = _FULL_BLOCK if self.is_cloud else across**2
-        return Grid(np.nansum(blocks, axis=(1, 3)) / counts, np.minimum(counts / full, 1))
+        return Grid(sums / counts, np.minimum(counts / full, 1))
 
     def similar_tiles(self) -> Iterator[tuple[str, Grid]]:
         """The names and grids of the earlier tiles elsewhere whose range is closest to this one's."""

@@ -34,6 +34,7 @@ SECOND = 1000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+HALF_DAY = DAY // 2
 
 
 class Meaning(NamedTuple):

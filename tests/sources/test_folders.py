@@ -163,6 +163,15 @@ def test_other_table_formats_are_refused_by_name(marker, kind):
             check(source)
 
 
+def test_an_empty_partition_has_the_partition_columns_too():
+    rows = files.frame(parcels(2))[["geometry"]]
+    for number, part in enumerate((rows[:1], rows[1:], rows[:0])):
+        (folder := Path(f"lots/id={number}")).mkdir(parents=True)
+        part.to_parquet(folder / "part.parquet")
+    report = check("lots")
+    assert (report.verdict, report.features) == ("pass", 2)
+
+
 def test_hive_partitions_are_columns():
     whole = files.frame(parcels(60)).assign(
         year=[2023, 2024] * 30, town=["Bad Ems", "A/B", None] * 20

@@ -1,7 +1,7 @@
 """GeoParquet, and Parquet with its own geometry types."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -40,15 +40,17 @@ def read(reading: Reading) -> Iterator[Chunk]:
         reading.rows_declared = file.metadata.num_rows
         is_all_needed = reading.options.attributes or not reading.has_geometry
         needed = None if is_all_needed else [column.name, *filter(None, [id_column])]
+
+        def chunks(batches: Iterable[pa.RecordBatch]) -> Iterator[Chunk]:
+            whole = (_with_constants(batch, partition) for batch in batches)
+            return geoarrow.chunks(reading, whole, column, id_column)
+
         if not reading.rows_declared:
-            empty = geoarrow.or_empty((), file.schema_arrow)
-            yield from geoarrow.chunks(reading, empty, column, id_column)
+            yield from chunks(geoarrow.or_empty((), file.schema_arrow))
         for number in range(file.num_row_groups):
             try:
                 rows = _rows_at_once(reading, file, number, column.name)
-                batches = file.iter_batches(rows, row_groups=[number], columns=needed)
-                batches = (_with_constants(batch, partition) for batch in batches)
-                yield from geoarrow.chunks(reading, batches, column, id_column)
+                yield from chunks(file.iter_batches(rows, row_groups=[number], columns=needed))
             except (OSError, pa.ArrowException) as error:
                 reading.damaged(f"cannot be read in row group {number}: {first_line(error)}")
 

@@ -159,9 +159,10 @@ def _linear_fit(old: Floats, new: Floats, slack: Floats) -> tuple[float, float, 
     for _ in range(FEW):
         rise, middle = np.polyfit((old[used] - start) / span, new[used], 1)
         errors = np.abs(new - rise * (old - start) / span - middle)
-        used = errors <= np.quantile(errors[both], PURITY, method="higher")
-        if not np.ptp(old[used]):
+        closest = errors <= np.quantile(errors[both], PURITY, method="higher")
+        if np.array_equal(closest, used) or not np.ptp(old[closest]):
             break
+        used = closest
     return rise / span, middle - rise / span * start, errors <= slack
 
 

@@ -100,6 +100,8 @@ class Layers:
 
     def open(self) -> dict[str, "LayerInputs"]:
         options, members = self.options, self.batch.members
+        if options.load == "changes":
+            raise ConfigError("a load of changes is for one layer: pick it with --layer or --table")
         if option := self._option_of_one_layer:
             raise ConfigError(
                 f"{self.label} is a delivery of several layers, and {option} is for one: "

@@ -7,6 +7,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from itertools import zip_longest
+from typing import Any
 
 from spatial_health.common.wording import first_few
 from spatial_health.ledger.identity import fingerprint
@@ -39,13 +40,24 @@ def profile_of(layers: Mapping[str, Profile]) -> Profile:
     return whole.merge(Profile(states=states))
 
 
-def reference_of(layers: Mapping[str, Report]) -> str | None:
-    """The reference that most layers were compared with."""
-    found = Counter(filter(None, (own.reference for own in layers.values())))
-    return max(found, key=found.__getitem__, default=None)
+def combined(
+    layers: Mapping[str, Report], first: CheckResult, *, reference: str | None, **fields: Any
+) -> Report:
+    """`first` is the result of the `layers` check. `fields` describe the whole delivery."""
+    references = Counter(filter(None, (own.reference for own in layers.values())))
+    return Report(
+        **fields,
+        reference=reference or max(references, key=references.__getitem__, default=None),
+        checks=(first, *_checks_of(layers)),
+        load_is_unclear=any(own.load_is_unclear for own in layers.values()),
+        first_load=bool(layers) and all(own.first_load for own in layers.values()),
+        changes=_changes_of(layers),
+        causes=_causes_of(layers),
+        layers=layers,
+    )
 
 
-def causes_of(layers: Mapping[str, Report]) -> tuple[Cause, ...]:
+def _causes_of(layers: Mapping[str, Report]) -> tuple[Cause, ...]:
     return tuple(
         cause.model_copy(update={"message": f"{name}: {cause.message}"})
         for name, own in layers.items()
@@ -53,7 +65,7 @@ def causes_of(layers: Mapping[str, Report]) -> tuple[Cause, ...]:
     )
 
 
-def checks_of(layers: Mapping[str, Report]) -> list[CheckResult]:
+def _checks_of(layers: Mapping[str, Report]) -> list[CheckResult]:
     by_name: dict[str, dict[str, CheckResult]] = {}
     for layer, report in layers.items():
         for check in report.checks:
@@ -99,7 +111,7 @@ def _named(layer: str, offenders: Sequence[Offender]) -> list[Offender]:
     return [offender.model_copy(update={"file": layer}) for offender in offenders]
 
 
-def changes_of(layers: Mapping[str, Report]) -> RowChanges | None:
+def _changes_of(layers: Mapping[str, Report]) -> RowChanges | None:
     """The row changes summed over the layers that were compared, or None if none was."""
     if not (compared := {name: own.changes for name, own in layers.items() if own.changes}):
         return None

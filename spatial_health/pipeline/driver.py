@@ -57,14 +57,15 @@ class Driver:
         return self.batch.profile()
 
     def _judge(self, whole: Profile) -> Report:
-        with self.batch.judging(whole) as expected_layers:
+        with self.batch.judging(whole):
+            expected = self.batch.expected.names if self.batch.expected else None
             for name, run in self.batch.runs.items():
                 run.compare(whole)
                 if self._linker:
                     with timed("between layers", self.batch.timings):
-                        run.evidence = self._linker.tested(name, run.evidence, expected_layers)
+                        run.evidence = self._linker.tested(name, run.evidence, expected)
                 run.judge()
-            clean = self._explain(is_delivery=expected_layers is not None)
+            clean = self._explain()
         self.batch.inputs.require_unchanged()
         report = self.batch.report(whole)
         if self.batch.entry:
@@ -72,10 +73,10 @@ class Driver:
         self.clean_rows_may_go_on = bool(clean and clean.may_go_on(report))
         return clean.remarked_on(report) if clean else report
 
-    def _explain(self, *, is_delivery: bool) -> "CleanRows | None":
+    def _explain(self) -> "CleanRows | None":
         runs = self.batch.runs.values()
         clean = None
-        together = [run.report for run in runs] if is_delivery else []
+        together = [run.report for run in runs] if self.batch.delivery else []
         for run in runs:
             if draft := self.clean_rows:  # only for a single layer: a delivery rejects this option
                 from spatial_health.inspection.clean_rows import CleanRows

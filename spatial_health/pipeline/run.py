@@ -28,7 +28,7 @@ from spatial_health.notify.notifier import Notifier, reporting_refusal
 from spatial_health.outputs import telemetry
 from spatial_health.outputs.observation import Observation
 from spatial_health.pipeline import emit
-from spatial_health.pipeline.batch import Batch, OneLayer
+from spatial_health.pipeline.batch import Batch
 from spatial_health.pipeline.driver import Driver
 from spatial_health.sources import Source
 
@@ -145,28 +145,10 @@ class _Run:
 
     def _judge(self, entry: Entry | None) -> tuple[Report, Scene | None]:
         """The report and its page. The batch's editions are freed on return."""
-        driver = Driver(self._batch(entry), self.clean_rows)
+        driver = Driver(Batch(self.inputs, self.dataset, entry, self.timings), self.clean_rows)
         report = driver.run()
         self.clean_rows = self.clean_rows if driver.clean_rows_may_go_on else None
         return report, driver.batch.scene(lambda run: run.page)
-
-    def _batch(self, entry: Entry | None) -> Batch:
-        shared = self.inputs, self.dataset, entry, self.timings
-        was_delivery = bool(entry and entry.has_deliveries())
-        if self.options.may_be_delivery:
-            from spatial_health.inputs.layers import Layers  # loads numpy
-
-            layers = Layers(self.inputs)
-            if was_delivery or layers.are_several():
-                from spatial_health.pipeline.delivery import Delivery
-
-                return Delivery(*shared, layers)
-        elif was_delivery:  # it would have no baseline
-            raise ConfigError(
-                f"dataset {self.dataset} has a baseline of deliveries, whose layers are judged "
-                "together: check the whole delivery, or give this layer a dataset of its own"
-            )
-        return OneLayer(*shared)
 
 
 def _without_editions(report: Report) -> Report:

@@ -19,6 +19,7 @@ class MarkedRows:
     offences: list[tuple[str, Mark]]
     """Pairs of (check name, mark)."""
     misplaced: Mask
+    """The rows whose coordinates may be wrong. Not all of them are offenders."""
 
     @classmethod
     def of(
@@ -35,6 +36,14 @@ class MarkedRows:
         for _, mark in marks:
             misplaced[mark.indices] |= mark.misplaced
         return cls(rows, [(name, mark) for name, mark in marks if mark.offends], misplaced)
+
+    @cached_property
+    def strays(self) -> Mask:
+        """The rows that offend by their location."""
+        found = np.zeros(len(self.rows), dtype=bool)
+        for _, mark in self.offences:
+            found[mark.indices] |= mark.misplaced
+        return found
 
     @cached_property
     def reasons(self) -> dict[int, str]:

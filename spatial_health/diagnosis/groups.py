@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from spatial_health.checks.marking import MarkedRows
 from spatial_health.geo.arrays import Floats, Indices, Mask, Points
-from spatial_health.geo.rows import Rows
 from spatial_health.model.places import Crs
 
 MOST_BOXES = 2_000_000
@@ -25,13 +25,15 @@ class Group:
     inside_corners: Points = field(default_factory=lambda: np.empty((0, 2)))
     """The two corners of a bounding box, or none for no rows."""
     _boxes: list[Floats] = field(default_factory=list)
+    _strays: list[Mask] = field(default_factory=list)
 
-    def add(self, rows: Rows, indices: Indices, misplaced: Mask) -> None:
-        located = indices[rows.located[indices]]
-        inside, outside = (
-            rows.bounds.take(located[misplaced[located] == side], axis=0) for side in (False, True)
-        )
-        self._boxes.append(outside[: max(0, MOST_BOXES - self.outside)].copy())
+    def add(self, marked: MarkedRows, indices: Indices) -> None:
+        located = indices[marked.rows.located[indices]]
+        sides = [located[marked.misplaced[located] == side] for side in (False, True)]
+        inside, outside = (marked.rows.bounds.take(own, axis=0) for own in sides)
+        room = max(0, MOST_BOXES - self.outside)
+        self._boxes.append(outside[:room].copy())
+        self._strays.append(marked.strays[sides[1][:room]])
         self.rows += len(indices)
         self.count += len(located)
         self.outside += len(outside)
@@ -42,6 +44,11 @@ class Group:
     def outside_boxes(self) -> Floats:
         """The bounding boxes of the first `MOST_BOXES` rows outside."""
         return np.concatenate(self._boxes)
+
+    @property
+    def strays(self) -> Mask:
+        """Mask of the `outside_boxes` whose rows a check has named as offenders."""
+        return np.concatenate(self._strays)
 
 
 def _corners(*points: Points) -> Points:

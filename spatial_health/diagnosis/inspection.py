@@ -29,7 +29,7 @@ class Inspection:
         self.offences.add(marked)
         self.rows += len(rows := marked.rows)
         for crs, indices in rows.by_crs.items():
-            self.groups.setdefault(crs, Group(crs)).add(rows, indices, marked.misplaced)
+            self.groups.setdefault(crs, Group(crs)).add(marked, indices)
 
     def is_between_rows(self, offence: Offence) -> bool:
         return bool(self.offences.findings[offence.check].between_rows)

@@ -18,6 +18,8 @@ from spatial_health.geo.crs import same
 from spatial_health.model.report import Cause
 
 _AT_ZERO = 1e-3
+_REACH = 0.25
+"""How far from the reference a row counts as near, as a share of the reference's diagonal."""
 _MOST, _NEARLY_ALL = 0.5, 0.9
 
 
@@ -35,20 +37,16 @@ def causes(suspects: Suspects) -> list[Cause]:
 
 
 class _Comparison:
-    """Splits the suspects into those in or near the reference, and those beyond a wide gap."""
+    """Explains the rows that the checks found to be far away, displaced, added or missing."""
 
     def __init__(self, suspects: Suspects, fitter: ReferenceFitter) -> None:
         self.suspects, self.fitter = suspects, fitter
-        self.case, self.group = case, group = suspects.case, suspects.group
-        beyond = self._beyond(group.outside_boxes)
-        widest_step = max(0.25, 2 / np.sqrt(case.reference_rows)) * fitter.diagonal + CLOSE_METERS
-        steps = np.concatenate([[0], np.sort(beyond)])
-        gaps = np.flatnonzero(np.diff(steps) > widest_step)
-        self.reach = float(steps[gaps[0] if len(gaps) else -1] + widest_step)
-        """The largest distance from the reference, in metres, that counts as near."""
-        self.far = beyond > self.reach
+        self.case, self.group = suspects.case, suspects.group
+        group = suspects.group
+        self.reach = _REACH * fitter.diagonal + CLOSE_METERS
+        self.far = group.strays & (self._beyond(group.outside_boxes) > self.reach)
         """A mask of the far rows in the group's `outside_boxes`."""
-        near_boxes = group.outside_boxes[beyond <= self.reach]
+        near_boxes = group.outside_boxes[~self.far]
         self.near = np.concatenate([group.inside_corners, near_boxes.reshape(-1, 2)])
         """Corners of boxes around the near rows."""
         self.divided = len(self.near) > 0 and self.far.any()
@@ -64,8 +62,8 @@ class _Comparison:
             return _named(self.suspects, fits)
         if among_the_rest := self._displaced_among_the_rest():
             return among_the_rest
-        if self.divided:
-            return self._far_from_the_rest()
+        if self.divided and (far := self._far_from_the_rest()):
+            return far
         return self._change_of_area() if len(self.near) and len(self.case.groups) == 1 else []
 
     def _fits_of_all(self) -> list[Fit]:

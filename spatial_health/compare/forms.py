@@ -23,7 +23,7 @@ from spatial_health.geo.arrays import Floats, Mask
 from spatial_health.measures import meaning
 
 NOT_ASCII = r"[^\x00-\x7f]"
-_SLASHED_DATE = r"^\d\d?[-/.]\d\d?[-/.]([0-9]{4})(\D.*)?$"
+_SLASHED_DATE = r"^(\d\d?)[-/.](\d\d?)[-/.]([0-9]{4})(?:\D.*)?$"
 _CLOCK = r"(?i) (?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})[:.0-9]* ?(?:(?<half>[ap])\.?m)?"
 _DATE_ORDERS = (
     r"^(1[3-9]|[23]\d)[-/.]\d\d?[-/.]\d{4}",
@@ -130,13 +130,12 @@ class Values:
 
     @cached
     def years(self) -> Floats:
-        """Each date's year, with a fraction for ISO dates. NaN if the value is not a date."""
-        spelt = self.texts.str.extract(_SLASHED_DATE).cast(pl.Float64, strict=False).to_numpy()
-        return np.asarray(np.fmax(_EPOCH_YEAR + self.times / (YEAR_DAYS * meaning.DAY), spelt))
+        """Each date in years since 1970. NaN if the value is not a date."""
+        return self.rough_days(day_first=self.is_day_first) / YEAR_DAYS
 
     def rough_days(self, *, day_first: bool) -> Floats:
         """Each date in days since 1970, to within a few days. `day_first` reads 03/04/2026."""
-        parts = self.texts.str.extract_groups(r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})").struct.unnest()
+        parts = self.texts.str.extract_groups(_SLASHED_DATE).struct.unnest()
         first, second, year = parts.cast(pl.Float64, strict=False).to_numpy().T
         day, month = (first, second) if day_first else (second, first)
         spelt = (year - _EPOCH_YEAR + (month - 1) / 12) * YEAR_DAYS + day

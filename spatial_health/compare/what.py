@@ -7,6 +7,8 @@ there. Each test here selects the changed values that follow from the old ones i
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from functools import partial
+from itertools import takewhile
+from operator import eq
 from typing import NamedTuple
 
 import numpy as np
@@ -231,7 +233,7 @@ def _gone_back(old: Values, new: Values) -> Iterator[Pattern]:
     if not (dates := np.count_nonzero(old.is_date & new.is_date)):
         return
     back = new.times - old.times <= -SECOND  # formats differ in sub-second precision
-    back |= np.floor(new.years) < old.years - 1  # in 03/04/2026, only the year is certain
+    back |= new.years < old.years - 1  # in 03/04/2026, only the year is certain
     if back.sum() >= PURITY * dates:
         yield Pattern("back", "has gone back in time", back, Needs.NOTHING)
 
@@ -270,6 +272,7 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
         "has its parts reordered": words(then) == words(now),
         "repeats its own words": other_words.list.len() == 0,
         "has lost certain characters": now == without_gone,
+        "has had a search and replace inside words": _replaced_inside_words(old, new, are_texts),
     }
     found = pl.DataFrame({"then": old.texts, "now": new.texts}).select(**tests)
     for says in tests:
@@ -280,6 +283,24 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
         is_an_edit = len(np.unique(old.hashes[rows])) == 1
         is_an_edit |= says in (_CUT, _EXTENDED) and len(np.unique(new.lengths[rows])) > 2
         yield Pattern(says, says, rows, Needs.BULK, may_be_deliberate=is_an_edit)
+
+
+def _replaced_inside_words(old: Values, new: Values, are_texts: Mask) -> "pl.Series":
+    """Mask of the texts with an edit that several other words share, as in Station → Streetation."""
+
+    def edit(then: str, now: str) -> tuple[str, str]:
+        """The letters that were removed and inserted, and the rest of their word, if any."""
+        start = sum(takewhile(bool, map(eq, then, now)))
+        end = sum(takewhile(bool, map(eq, then[start:][::-1], now[start:][::-1])))
+        removed, inserted = then[start : len(then) - end], now[start : len(now) - end]
+        rest = "".join(takewhile(str.isalpha, then[len(then) - end :]))
+        return f"{removed} {inserted}", rest if (removed + inserted).isalpha() else ""
+
+    pairs = zip(old.texts, new.texts, are_texts, strict=True)
+    edits = [edit(then, now) if is_text else ("", "") for then, now, is_text in pairs]
+    rest = pl.col("rest")
+    is_shared = (rest != "") & (rest.n_unique().over("edit") >= FEW)
+    return pl.DataFrame(edits, ["edit", "rest"], orient="row").select(is_shared).to_series()
 
 
 def is_row_sequence(numbers: Floats, rows: Indices) -> bool:

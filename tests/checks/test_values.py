@@ -624,3 +624,26 @@ def test_many_labels_may_not_be_recoded_but_a_few_stages_may_advance(labels, ver
         for own in (codes, (codes + is_changed) % labels)
     )
     assert [judged(own, n).verdict for n, own in enumerate((then, now))] == ["pass", verdict]
+
+
+def test_a_search_and_replace_is_damage_only_inside_words():
+    words = ["Station", "Stone", "Stable", "Steeple", "Stile", "Long", "Mill", "High"]
+    names = [f"{word} St {n}" for n, word in enumerate(np.resize(words, ROWS))]
+    earlier = layer().assign(street=names)
+    judged(earlier, "first")
+
+    def replaced(pattern):
+        street = earlier.street.str.replace(pattern, "Street", n=1, regex=True)
+        edited = earlier.assign(street=street.where(earlier.index % 7 == 0, earlier.street))
+        return judged(edited, "next", record=False).why
+
+    assert "street has had a search and replace inside words in 53 rows" in replaced("^St")
+    assert replaced(r"\bSt\b") == ""
+
+
+def test_slashed_dates_that_go_back_by_over_a_year_are_damage():
+    def dated(year):
+        return layer().assign(seen=[f"{1 + n % 28}/{1 + n % 12}/{year}" for n in range(ROWS)])
+
+    judged(dated(2026), "first")
+    assert "seen has gone back in time" in judged(dated(2024), "next", record=False).why

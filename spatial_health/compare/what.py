@@ -260,6 +260,7 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
 
     gone = dict.fromkeys(map(ord, {*"".join(old.texts)} - {*"".join(new.texts)}))
     without_gone = pl.Series([text.translate(gone) for text in old.texts], dtype=pl.String)
+    inside_words = _replaced_inside_words(old, new, are_texts)
     has_letters = letters(then) != ""
     other_words = words(now).list.set_symmetric_difference(words(then))
     tests = {
@@ -272,7 +273,7 @@ def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> It
         "has its parts reordered": words(then) == words(now),
         "repeats its own words": other_words.list.len() == 0,
         "has lost certain characters": now == without_gone,
-        "has had a search and replace inside words": _replaced_inside_words(old, new, are_texts),
+        "has had a search and replace inside words": pl.lit(inside_words),
     }
     found = pl.DataFrame({"then": old.texts, "now": new.texts}).select(**tests)
     for says in tests:

@@ -28,7 +28,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     stated = evidence.thresholds.keys() & {"max_silent_ratio", "max_displacement_factor"}
     if len(earlier) < (1 if stated else FEWEST_BATCHES):
         return
-    if not ((feed := Feed(batch, earlier)).earlier and len(feed.batch)):
+    if not ((feed := Feed.of(batch, earlier)).earlier and len(feed.batch)):
         return
     if len(feed.earlier) < FEWEST_BATCHES or len(feed.batch) < SEVERAL or feed.covers_new_ground:
         # There is too little comparable data for a learned limit, but a user's threshold applies.
@@ -37,7 +37,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     yield from _place(batch, feed)
     past = evidence.recorded.oldest
     if past and not past.released and (oldest := edition_of(past.profile)):
-        feed = Feed(batch, earlier, oldest.in_crs(batch.frame))
+        feed = feed.since(oldest.in_crs(batch.frame))
         is_known = len(feed.known[0]) >= SEVERAL
         for number in _place(batch, feed, since_batch(past.batch.id)) if is_known else ():
             # Two single batches can differ a lot by chance, so only warn until there is history.
@@ -54,16 +54,12 @@ def _resent(evidence: Evidence) -> Iterator[Number]:
     # A load may add a timestamp to each row, so match rows by id and location, not by values.
     by_id = len(earlier) > 1 and all(edition.id_column for edition in (batch, *earlier[:2]))
     # But not if ids normally recur at the same location, as those of weather stations do.
-    by_id = by_id and sent_before(earlier[0], earlier[1], by_id=True).mean() < LARGE
-    # Weight each match: if the earlier batch was sampled, one match stands for several rows.
-    seen = (
-        {twin: np.ones(len(batch))}
-        if twin
-        else {
-            name: sent_before(batch, each, by_id=by_id) * max(1, batch.rate / each.rate)
-            for name, each in evidence.earlier.items()
-        }
-    )
+    by_id = by_id and sent_before(earlier[0], earlier[1:2], by_id=True)[0].mean() < LARGE
+    if twin:
+        seen = {twin: np.ones(len(batch))}
+    else:  # if the earlier batch was sampled, one match stands for several rows
+        each = zip(evidence.earlier.items(), sent_before(batch, earlier, by_id=by_id), strict=True)
+        seen = {name: found * max(1, batch.rate / own.rate) for (name, own), found in each}
     weights = np.array([*seen.values()])
     rows = np.flatnonzero(weights.any(axis=0))
     count = min(round(np.where(weights, weights, np.inf)[:, rows].min(axis=0).sum()), len(batch))

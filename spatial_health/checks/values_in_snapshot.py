@@ -1,7 +1,7 @@
 """The signals of the `values` check for a snapshot: how each column changed, and in which rows."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -19,7 +19,7 @@ from spatial_health.common.caching import cached
 from spatial_health.common.parallel import in_chunks
 from spatial_health.common.samples import LARGE_SAMPLE, sample_of, sample_rows
 from spatial_health.common.wording import about, figure
-from spatial_health.compare import fates, what, where
+from spatial_health.compare import copied, fates, what, where
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.constants import (
     BULK,
@@ -45,8 +45,14 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     min_rows = signals.min_rows(DAMAGED, changes.paired, evidence.thresholds)
     reference = evidence.reference
     was_padded = reference[COLUMNS].fixed_width if reference and COLUMNS in reference else ()
+    changed = {
+        name: sample_of(np.flatnonzero(differs), LARGE_SAMPLE)
+        for name, differs in changes.columns.items()
+        if name != changes.after.id_column and np.count_nonzero(differs) > min_rows
+    }
+    sources = copied.sources_of(changes, changed) if changed else {}
     for name, pair in changes.pairs_of.items():
-        column = _Column(evidence, pair, changes.columns.get(name, ()))
+        column = _Column(evidence, pair, changes.columns.get(name, ()), sources.get(name, ()))
         if name != changes.after.id_column:
             yield from column.numbers(min_rows) if column.is_judged else ()
             yield column.rewritten()
@@ -68,8 +74,15 @@ def of_heights(evidence: Evidence, changes: Changes, differs: Mask) -> Iterator[
 class _Column:
     """One column's changes. `all` indexes the row pairs that differ, and `pairs` is a sample."""
 
-    def __init__(self, evidence: Evidence, pair: ColumnPair, differs: Mask | tuple[()]) -> None:
+    def __init__(
+        self,
+        evidence: Evidence,
+        pair: ColumnPair,
+        differs: Mask | tuple[()],
+        copied_from: Sequence[str] = (),
+    ) -> None:
         assert evidence.changes is not None
+        self.copied_from = copied_from
         self.changes = changes = evidence.changes
         self.pair = pair
         self.name = pair.name
@@ -166,11 +179,9 @@ class _Column:
         positions = self.changes.new[self.pairs]
         if not self.old.is_serial and what.is_row_sequence(self.new.numbers, positions):
             yield pattern("counter", "counts up from row to row", needs=Needs.GROUP)
-        for other in (name for name in before.attributes if name != self.pair.earlier_name):
-            own = before.values(other, old)
-            if identical(own, now).mean() >= PURITY and own.null_count < len(own) / 2:
-                says = f"has the values that {other} had"
-                yield pattern("copied", says, needs=Needs.BULK, may_be_deliberate=True)
+        for other in self.copied_from:
+            says = f"has the values that {other} had"
+            yield pattern("copied", says, needs=Needs.BULK, may_be_deliberate=True)
 
     def _systematic(self, pattern: Pattern, min_rows: float) -> tuple[Indices, str] | None:
         """The sign's systematic rows (indices into `pairs`) and their description, or None."""

@@ -1,9 +1,11 @@
-"""Sort-based set operations. On a million integers, numpy 2.3's hashing is about 20x slower."""
+"""Set operations on integers. On a million, numpy 2.3's own are about 20x slower."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from spatial_health.common import lazy_polars as pl
 
 
 def distinct(values: Any) -> Any:
@@ -14,10 +16,11 @@ def distinct(values: Any) -> Any:
 
 def among(values: Any, known: Any) -> NDArray[np.bool_]:
     """As `np.isin`, for two arrays of one type."""
-    return among_sorted(values, distinct(known))
+    return pl.Series(values).is_in(pl.Series(known).implode()).to_numpy(writable=True)
 
 
 def among_sorted(values: Any, known: Any) -> NDArray[np.bool_]:
+    """As `among`, if `known` is sorted. It builds no hash table, so it suits repeated calls."""
     if not len(known):
         return np.zeros(len(values), dtype=bool)
     return np.asarray(known.take(known.searchsorted(values), mode="clip") == values)

@@ -1,15 +1,18 @@
 """How a batch of a feed differs from the feed's earlier batches."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 
 import numpy as np
 
 from spatial_health.common import hashing, sets
+from spatial_health.common import lazy_polars as pl
 from spatial_health.common.names import same_columns
 from spatial_health.common.samples import LARGE_SAMPLE, sample_of
 from spatial_health.compare.constants import FEW, LARGE, MINOR, NEARLY_ALL, SEVERAL
 from spatial_health.editions import fingerprint
+from spatial_health.editions.arrays import COLUMN
 from spatial_health.editions.edition import Edition
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
@@ -22,44 +25,68 @@ _EXPECTED_QUANTILE = LARGE
 """The quantile of the earlier batches' shares to expect: nearly every batch had at least that."""
 
 
-def sent_before(batch: Edition, earlier: Edition, *, by_id: bool) -> Mask:
-    """Mask of the rows that repeat one of `earlier`: same geometry, and same id or same values."""
-    if not (by_id or earlier.description.has_shapes):
-        return np.zeros(len(batch), dtype=bool)
-    sides = earlier, batch
-    keys = [fingerprint.of_rows(own, np.arange(len(own)), []) for own in sides]
-    rows = [np.flatnonzero(sets.among(keys[n], keys[1 - n])) for n in (0, 1)]
-    keys = [own[at] for own, at in zip(keys, rows, strict=True)]
-    names = [] if by_id else same_columns(earlier.attributes, batch.attributes).items()
-    columns = [
-        (earlier.values(then), batch.values(now)) for then, now in names if now and len(rows[1])
-    ]
-    if batch.id_column and earlier.id_column:
-        columns.insert(0, (earlier.array("id"), batch.array("id")))
-    for pair in (own for own in columns if len(rows[1])):  # each column narrows the candidates
-        keys = [hashing.mixed(keys[n] + meaning.of(pair[n].take(rows[n])).hashes) for n in (0, 1)]
-        kept = [sets.among(keys[n], keys[1 - n]) for n in (0, 1)]
-        keys, rows = [keys[n][kept[n]] for n in (0, 1)], [rows[n][kept[n]] for n in (0, 1)]
-    return np.isin(np.arange(len(batch)), rows[1])
+def sent_before(batch: Edition, earlier: Iterable[Edition], *, by_id: bool) -> list[Mask]:
+    """For each earlier edition, a mask of the rows that repeat one of its rows: the same geometry,
+    and the same id or the same values."""
+
+    @cache
+    def of_batch(column: str | None) -> hashing.Hashes:
+        return _hashes(batch, column, np.arange(len(batch)))
+
+    def repeated_from(edition: Edition) -> Mask:
+        names = [] if by_id else same_columns(edition.attributes, batch.attributes).items()
+        columns = [(COLUMN + then, COLUMN + now) for then, now in names if now]
+        ids = [("id", "id")] if batch.id_column and edition.id_column else []
+        rows = [np.arange(len(edition)), np.arange(len(batch))]
+        keys = [np.zeros(len(own), np.uint64) for own in rows]
+        for then, now in [(None, None), *ids, *columns]:  # each one narrows the candidates
+            if len(rows[1]):
+                is_many = 2 * len(rows[1]) > len(batch)
+                new = of_batch(now)[rows[1]] if is_many else _hashes(batch, now, rows[1])
+                hashes = _hashes(edition, then, rows[0]), new
+                keys = [hashing.mixed(keys[n] + hashes[n]) for n in (0, 1)]
+                for n in (0, 1):
+                    kept = sets.among(keys[n], keys[1 - n])
+                    keys[n], rows[n] = keys[n][kept], rows[n][kept]
+        return np.bincount(rows[1], minlength=len(batch)) > 0
+
+    none = np.zeros(len(batch), dtype=bool)
+    return [repeated_from(own) if by_id or own.description.has_shapes else none for own in earlier]
 
 
+def _hashes(edition: Edition, array: str | None, rows: Indices) -> hashing.Hashes:
+    """The hashes of one of the edition's arrays, or of the shapes for None."""
+    if array is None:
+        return fingerprint.of_rows(edition, rows, [])
+    column = array.removeprefix(COLUMN)
+    values = edition.array(array, rows) if column == array else edition.values(column, rows)
+    return meaning.of(values).hashes.astype(np.uint64)
+
+
+def _places(edition: Edition) -> Floats:
+    """A sample of the distinct locations. It is drawn by hash, so all batches pick the same ones."""
+    keys = pl.DataFrame({"key": edition.place_keys}).with_row_index().unique("key", keep="first")
+    return edition.geocentric(keys.bottom_k(LARGE_SAMPLE, by="key").sort("key")["index"].to_numpy())
+
+
+@dataclass
 class Feed:
-    """The distinct locations of a batch and of the earlier batches, as x, y, z in metres.
+    """The distinct locations of a batch and of the earlier batches, as x, y, z in metres."""
 
-    With `oldest`, the batch is compared with that edition alone, so that slow drift adds up.
-    """
+    batch: Floats
+    earlier: list[Floats]
+    known: list[Floats]
+    """The earlier batches that the batch is compared with."""
+    latest: Edition
 
-    def __init__(
-        self, batch: Edition, earlier: Sequence[Edition], oldest: Edition | None = None
-    ) -> None:
-        def places(edition: Edition) -> Floats:
-            distinct = np.unique(edition.place_keys, return_index=True)[1]
-            return edition.geocentric(distinct[:LARGE_SAMPLE])
+    @classmethod
+    def of(cls, batch: Edition, earlier: Sequence[Edition]) -> "Feed":
+        places = [found for found in map(_places, earlier) if len(found)]
+        return cls(_places(batch), places, places, earlier[0])
 
-        self.batch = places(batch)
-        self.latest = oldest or earlier[0]
-        self.earlier = [found for found in map(places, earlier) if len(found)]
-        self.known = [places(oldest)] if oldest else self.earlier
+    def since(self, oldest: Edition) -> "Feed":
+        """Compare the batch with this edition alone, so that slow drift adds up."""
+        return replace(self, known=[_places(oldest)], latest=oldest)
 
     @cached_property
     def _pooled(self) -> Floats:

@@ -189,10 +189,11 @@ class Values:
 
         Each placeholder is its own format, so that an earlier NA (Namibia) does not excuse #N/A.
         """
-        texts = self.texts.str.replace_all(r"[\p{Lu}\d]*\d[\p{L}\d]*|\p{L}+\d[\p{L}\d]*", "9")
-        texts = texts.str.replace_all(r"\p{Lu}+", "A").str.replace_all(r"[\p{L}--A]+", "a")
-        kinds = pl.Series(self.kinds).cast(pl.String)
-        own = texts.zip_with(pl.Series(self.kinds == meaning.TEXT), kinds)
+        own = pl.Series(self.kinds).cast(pl.String)
+        if self.has_text:
+            texts = self.texts.str.replace_all(r"[\p{Lu}\d]*\d[\p{L}\d]*|\p{L}+\d[\p{L}\d]*", "9")
+            texts = texts.str.replace_all(r"\p{Lu}+", "A").str.replace_all(r"[\p{L}--A]+", "a")
+            own = texts.zip_with(pl.Series(self.kinds == meaning.TEXT), own)
         return self.texts.zip_with(pl.Series(self.is_placeholder), own)
 
     def unlike(
@@ -221,7 +222,7 @@ class Values:
         singletons = (seen["rows"] == 1).sum()
         is_free_text |= len(seen) >= SEVERAL or singletons >= RARE * earlier.distinct
         is_category = earlier.distinct < FEWEST_VALUES and earlier.has_text
-        if is_free_text or is_category:  # unseen formats are normal here, unseen symbols are not
+        if is_new.any() and (is_free_text or is_category):  # here only a new symbol is unusual
             known = earlier.texts.str.extract_all(_SYMBOL).explode().drop_nulls().unique()
             known = known.extend(pl.Series([*_IN_NAMES])) if earlier.distinct > 1 else known
             own = self.texts.str.extract_all(_SYMBOL).list.set_difference(known.implode())
@@ -230,7 +231,7 @@ class Values:
                 then, now = (side.texts.str.to_lowercase() for side in (earlier, self))
                 is_odd |= (self.kinds != meaning.TEXT) | now.is_in(then.implode()).to_numpy()
             is_new &= is_odd
-        for order, other in permutations(_DATE_ORDERS):
+        for order, other in permutations(_DATE_ORDERS) if self.has_text else ():
             if earlier.matching(other).any() and not earlier.matching(order).any():
                 is_new |= self.matching(order)
         return np.asarray(is_new)

@@ -110,8 +110,8 @@ def of_one_format(old: Values, new: Values, earlier: Values) -> Iterator[Pattern
     if (both := old.filled & new.filled & (old.kinds == meaning.TEXT)).sum() > FEWEST_VALUES:
         form = new.forms.filter(both).mode().min()
         rows = both & (new.forms == form).to_numpy()
-        is_rare = (earlier.forms == form).sum() < RARE * earlier.filled.sum()
-        if is_rare and rows.sum() >= MOST * both.sum() and not new.matching(r"\s")[rows].any():
+        are_codes = rows.sum() >= MOST * both.sum() and not new.matching(r"\s")[rows].any()
+        if are_codes and (earlier.forms == form).sum() < RARE * earlier.filled.sum():
             yield Pattern(
                 "coded", "has codes in place of its text", rows, Needs.BULK, may_be_deliberate=True
             )

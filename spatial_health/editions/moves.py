@@ -6,7 +6,7 @@ as indices into `old` and `new`.
 
 import numpy as np
 
-from spatial_health.common import lazy_polars as pl
+from spatial_health.common import sets
 from spatial_health.common.hashing import Hashes
 from spatial_health.common.samples import sample_of
 from spatial_health.editions.edition import Edition
@@ -58,7 +58,7 @@ def snapped(before: Edition, after: Edition, old: Indices, new: Indices) -> Hash
     """The place keys of the `new` rows. A row within 2 * METRES of an `old` row takes its key."""
     keys = after.place_keys[new]
     old = old[before.placed[old]]
-    is_known = pl.Series(keys).is_in(pl.Series(before.place_keys[old]).implode()).to_numpy()
+    is_known = sets.among(keys, before.place_keys[old])
     at = np.flatnonzero(after.placed[new] & ~is_known)
     if len(old) and len(new := new[at]):
         near = old[nearby.nearest(*_planar(after, after.points(new), before.points(old)))[1]]

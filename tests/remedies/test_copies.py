@@ -5,9 +5,11 @@ import re
 from pathlib import Path
 
 import geopandas
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import shapely
+from deltalake import write_deltalake
 
 from spatial_health import check
 from tests.support import files
@@ -111,7 +113,7 @@ def columns_and_srid(path):
 
 
 @pytest.mark.parametrize("copy", ["copy.gpkg", "copy.parquet"])
-@pytest.mark.parametrize("name", ["a.gpkg", "a.shp", "a.fgb", "a.parquet", "a.csv"])
+@pytest.mark.parametrize("name", ["a.gpkg", "a.shp", "a.fgb", "a.parquet", "a.csv", "delta"])
 @pytest.mark.parametrize(
     "command",
     ["correct --output", "repair --output", "check --threshold min_features=0 --clean-rows"],
@@ -119,6 +121,8 @@ def columns_and_srid(path):
 def test_the_copy_of_an_empty_file_has_its_columns(cli, command, name, copy):
     if name == "a.csv":
         Path(name).write_text("pin,price,zone,wkt\n")
+    elif name == "delta":
+        write_deltalake(name, pa.table(lots().to_arrow())[:0])
     else:
         save(lots()[:0], name)
     assert cli(*command.split(), copy, name, "--assume-srid", 25832).code == 0

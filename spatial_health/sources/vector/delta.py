@@ -24,6 +24,7 @@ def read(reading: Reading) -> Iterator[Chunk]:
         batches = pa.RecordBatchReader.from_stream(rows)
         column = _geometry_column(reading, batches.schema, files)
         id_column = reading.id_column_among(batches.schema.names)
+        batches = geoarrow.or_empty(batches, batches.schema)
         yield from geoarrow.chunks(reading, batches, column, id_column)
     except (DeltaProtocolError, NotSpatial) as error:
         raise ConfigError(

@@ -19,7 +19,7 @@ from spatial_health.model.standing import (
     DatasetStanding,
 )
 
-RECENT = 30
+_RECENT = 30
 """How many runs are shown per dataset, and how many dates are used to infer its schedule."""
 _DAY_SECONDS = 86_400
 _day_in = lru_cache(maxsize=4096)(day_in)  # datasets mostly share their dates
@@ -32,7 +32,7 @@ def standings(sql: Transaction, dataset: str | None = None) -> dict[str, Dataset
         current[row.dataset].append(row)
     waiting = {row.dataset: row for row in sql("standing_waiting", dataset=dataset or "")}
     days: dict[str, list[date]] = defaultdict(list)
-    for row in sql("standing_dates", dataset=dataset or "", limit=RECENT):
+    for row in sql("standing_dates", dataset=dataset or "", limit=_RECENT):
         days[row.dataset] += filter(None, [_day_in(row.batch_date)])
     failed = defaultdict(list)
     for run in _failures_in_feeds(sql, dataset):
@@ -55,6 +55,11 @@ def standings(sql: Transaction, dataset: str | None = None) -> dict[str, Dataset
             batch_id=error.batch_id or None,
         )
     return found
+
+
+def recent_runs(sql: Transaction, dataset: str) -> list[Any]:
+    """The `id`, `batch_id` and `outcome` of the latest runs, newest first."""
+    return sql("standing_recent", dataset=dataset, limit=_RECENT)
 
 
 def failures(sql: Transaction, dataset: str | None = None) -> list[Run]:

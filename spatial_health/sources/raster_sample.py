@@ -55,9 +55,9 @@ class Sample:
         low, high = sorted(end * scale + offset for end in stored_range)
         stored = self._stored[number]
         codes, counts = np.unique(stored[~np.isnan(stored)], return_counts=True)
-        classes = {}
-        if self._whole_numbers and (scale, offset) == (1, 0) and len(codes) <= MOST_CLASSES:
-            shares = (counts / counts.sum()).round(4).tolist()
-            classes = dict(zip(map(int, codes), shares, strict=True))
         value_range = (low, high) if math.isfinite(high - low) else None
-        return Band(scale=scale, offset=offset, value_range=value_range, classes=classes)
+        band = Band(scale=scale, offset=offset, value_range=value_range)
+        if band.is_packed or not self._whole_numbers or len(codes) > MOST_CLASSES:
+            return band
+        shares = (counts / counts.sum()).round(4).tolist()
+        return band.model_copy(update={"classes": dict(zip(map(int, codes), shares, strict=True))})

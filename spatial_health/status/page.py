@@ -21,7 +21,7 @@ def status_page(found: Sequence[Status]) -> str:
     for ledger, names in by_ledger.items():
         with Ledger.at(ledger).reading() as sql:
             for name in names:
-                recent[name] = sql("standing_recent", dataset=name, limit=standing.RECENT)
+                recent[name] = standing.recent_runs(sql, name)
     held = [status for status in found if status.standing.holds][:MOST_REPORTS]
     return html_report.filled(
         "status.html.jinja",

@@ -3,18 +3,18 @@
 from typing import Any
 
 from spatial_health.ledger import runs
-from spatial_health.ledger.identity import coordinates_of, public_fingerprint
+from spatial_health.ledger.identity import content_of, coordinates_of, public_fingerprint
 from spatial_health.ledger.runs import Run, RunState
 from spatial_health.ledger.transaction import Transaction
-from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.profile import Profile
 from spatial_health.model.verification import Verification
 
 
 def of_data(sql: Transaction, dataset: str, batch_id: str | None, profile: Profile) -> Verification:
     """Use the latest verdict or decision on this data: from this batch, or else from any."""
-    hashes = {"coordinates": coordinates_of(profile), "content": str(profile[CHECKSUM].content)}
-    about: dict[str, Any] = {"dataset": dataset, "fingerprint": public_fingerprint(**hashes)}
+    hashes = {"coordinates": coordinates_of(profile), **content_of(sql, dataset, profile)}
+    fingerprint = public_fingerprint(hashes["coordinates"], hashes["content"])
+    about: dict[str, Any] = {"dataset": dataset, "fingerprint": fingerprint}
     if not (row := sql.one("run_of_hashes", dataset=dataset, batch_id=batch_id or "", **hashes)):
         within = (f"batch {batch_id} of " if batch_id else "") + f"dataset {dataset}"
         return Verification(accepted=False, why=f"no run of {within} has judged this data", **about)

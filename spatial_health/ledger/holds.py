@@ -82,9 +82,8 @@ def ruling(
 
 
 def _twins(sql: Transaction, kept: KeptEditions, key: RunKey) -> list[RunKey]:
-    """The keys under which the same data was held in another format or delivery, or by an older run."""
-    older = [replace(key, content=key.former_content)] if key.former_content != key.content else []
-    return older + [
+    """The keys under which the same data was held in another format or delivery."""
+    return [
         replace(key, fingerprint=row.fingerprint, content=row.content, portable=own)
         for row in sql("run_portable", dataset=key.dataset)
         if row.content != key.content and key.portable.is_twin_of(own := _portable(row, kept))
@@ -110,7 +109,7 @@ def _earlier_runs(sql: Transaction, key: RunKey, keys: Sequence[RunKey]) -> list
         if data.portable.is_delivery != key.portable.is_delivery:
             other_layers["layers"] = "all" if data.portable.is_delivery else "one"
         for row in sql("run_of_data", **vars(data)):
-            same_values = row.content in (data.content, None)
+            same_values = data.has_values_of(row)
             is_exact = same_values and data is key
             if row.state == RunState.RELEASED and not is_exact:  # a person has ended that hold
                 continue

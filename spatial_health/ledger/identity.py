@@ -15,6 +15,7 @@ from spatial_health.config.scopes import Scope
 from spatial_health.ledger.transaction import Transaction
 from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.profile import Profile
+from spatial_health.model.report import Report
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ class RunKey:
     """Hash of the geometries and attributes. A release or rejection covers only this hash."""
     former_content: str = ""
     """What older runs of this data have as their `content`."""
+    last_older_run: int = 0
+    """The id of the last such run. In a later run, `former_content` is the hash of other data."""
     read_with: str = ""
     """The read options, as JSON, that can change the two hashes above for the same data."""
     coordinates: str = ""
@@ -85,8 +88,7 @@ class RunKey:
             batch_id=options.batch or item,
             item=item,
             fingerprint=fingerprint(profile),
-            content=str(profile[CHECKSUM].content),
-            former_content=str(profile[CHECKSUM].former),
+            **content_of(sql, dataset, profile),
             read_with=_read_with(options),
             coordinates=coordinates_of(profile),
             features=profile.features,
@@ -104,12 +106,23 @@ class RunKey:
 
     def has_data_of(self, run: Any) -> bool:
         """Whether `run` judged this very data. Migrated runs may have no content hash."""
-        same_shapes = bool(run) and run.fingerprint == self.fingerprint
-        return same_shapes and run.content in (self.content, None)
+        return bool(run) and run.fingerprint == self.fingerprint and self.has_values_of(run)
+
+    def has_values_of(self, run: Any) -> bool:
+        is_older = run.content == self.former_content and run.id <= self.last_older_run
+        return is_older or run.content in (self.content, None)
 
     def has_item_of(self, run: Any) -> bool:
         """Whether `run` judged this item of this batch, with whatever data."""
         return (run.batch_number, run.item) == (self.batch_number, self.item)
+
+
+def content_of(sql: Transaction, dataset: str, profile: Profile) -> dict[str, Any]:
+    """The fields of a `RunKey` that match a run's `content`. An older run's report has no checksum."""
+    content, former = str(profile[CHECKSUM].content), str(profile[CHECKSUM].former)
+    runs = sql("run_of_content", dataset=dataset, content=former) if former != content else ()
+    older = (r.id for r in runs if CHECKSUM not in Report.model_validate_json(r.report).profile)
+    return {"content": content, "former_content": former, "last_older_run": next(older, 0)}
 
 
 def coordinates_of(profile: Profile) -> str:

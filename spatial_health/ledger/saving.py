@@ -16,6 +16,7 @@ from spatial_health.ledger.identity import RunKey
 from spatial_health.ledger.kept_editions import IsPrivate, NewEdition
 from spatial_health.ledger.series import Series
 from spatial_health.ledger.transaction import Transaction
+from spatial_health.measures.checksum import CHECKSUM
 from spatial_health.model.indexes import TableIndex
 from spatial_health.model.offences import Offences
 from spatial_health.model.profile import Profile
@@ -43,8 +44,9 @@ def is_accepted(report: Report) -> bool:
 
 
 def _brief(report: Report) -> Report:
+    # The checksum tells this run from older ones: see `identity.content_of`.
     profile = without_edition(report.profile).only(
-        "counts", "faults", "places", "remarks", "stored", "delivered", EDITION.name
+        "counts", "faults", "places", "remarks", "stored", "delivered", EDITION.name, CHECKSUM.name
     )
     layers = {name: _brief(layer) for name, layer in report.layers.items()}
     return report.model_copy(update={"profile": profile, "layers": layers})

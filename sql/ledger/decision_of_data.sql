@@ -6,7 +6,8 @@ SELECT d.id, d.kind, d.decided_by, (SELECT login FROM decisions WHERE id = d.id)
     r.batch_id, r.batch_number, r.item, r.content, r.read_with, r.held_under, r.report
 FROM standing_decisions AS d JOIN runs AS r ON r.id = d.run_id
 WHERE d.dataset = :'dataset' AND (
-    (r.fingerprint = :'fingerprint' AND r.content = :'content')
+    (r.fingerprint = :'fingerprint'
+        AND (r.content = :'content' OR (r.content = :'former_content' AND r.id <= :'last_older_run')))
     OR (r.fingerprint = :'fingerprint' AND r.content IS NULL AND NOT EXISTS (
         SELECT 1 FROM decisions AS later JOIN runs AS seen ON seen.id = later.run_id
         WHERE d.kind = 'rejected' AND later.id > d.id AND later.kind = 'released'

@@ -1,7 +1,8 @@
 -- The run of this data that was judged or decided on last.
 SELECT r.id, r.in_baseline
 FROM runs AS r LEFT JOIN decisions AS d ON d.id = r.decision_id
-WHERE r.dataset = :'dataset' AND r.coordinates = :'coordinates' AND r.content = :'content'
+WHERE r.dataset = :'dataset' AND r.coordinates = :'coordinates'
+    AND (r.content = :'content' OR (r.content = :'former_content' AND r.id <= :'last_older_run'))
     AND (r.batch_id = :'batch_id' OR :'batch_id' = '')
 ORDER BY CASE WHEN d.decided_at > r.judged_at THEN d.decided_at ELSE r.judged_at END DESC, r.id DESC
 LIMIT 1

@@ -6,7 +6,7 @@ import pytest
 import rasterio
 
 from spatial_health import ConfigError, check, verify
-from spatial_health.measures.checksum import CHECKSUM
+from tests.support.ledger import with_former_hashes
 from tests.support.lots import load, lots, save, shifted, wrecked
 from tests.support.rasters import terrain, write_raster
 
@@ -158,23 +158,35 @@ def test_a_raster_s_alpha_band_and_mask_count(how, before, after):
 
 @pytest.mark.parametrize("whole", [{"table": "staging"}, {"table": None, "schema": "public"}])
 @pytest.mark.parametrize("is_rejected", [False, True])
-def test_a_hold_from_before_those_counted_still_applies(
-    db, cli, in_3d, monkeypatch, whole, is_rejected
-):
+def test_a_hold_from_before_those_counted_still_applies(db, cli, in_3d, whole, is_rejected):
     db.execute(f"UPDATE staging SET {Z_TO_M}, made_1 = NULL")
-    of_groups = CHECKSUM.of_groups
-
-    def as_it_was(groups, table):
-        return of_groups([own | {"content": own["former"]} for own in groups], table)
-
-    with monkeypatch.context() as earlier:
-        earlier.setattr(CHECKSUM, "of_groups", as_it_was)
+    with with_former_hashes():
         held = check(**in_3d | whole, expect={"allowed": {"zone": ["a"]}})
     if is_rejected:
         cli("reject", "--reason", "a draft", *FLAGS)
     again = check(**in_3d | whole)
     assert again.fingerprint != held.fingerprint
     assert (again.check("attributes").holds, bool(again.rejection)) == (True, is_rejected)
+
+
+def test_a_release_and_an_acceptance_from_before_those_counted_still_apply(db, cli, in_3d):
+    db.execute(f"UPDATE staging SET {Z_TO_M}")
+    strict = in_3d | {"expect": {"allowed": {"zone": ["a"]}}}
+    with with_former_hashes():
+        check(**strict)
+        cli("release", "--reason", "new zones", *FLAGS)
+        passed = check(**strict)
+    assert verify(**in_3d).run_id == passed.run_id
+    again = check(**strict)
+    assert (again.verdict, again.run_id) == ("pass", passed.run_id)
+
+
+def test_measures_are_not_the_heights_that_were_rejected(db, cli, in_3d):
+    check(**in_3d, expect={"allowed": {"zone": ["a"]}})
+    cli("reject", "--reason", "these are no heights", *FLAGS)
+    assert check(**in_3d).rejection
+    db.execute(f"UPDATE staging SET {Z_TO_M}")
+    assert not check(**in_3d).rejection
 
 
 def test_a_first_load_that_is_checked_again_is_not_said_to_be_missing():

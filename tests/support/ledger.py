@@ -1,10 +1,15 @@
 """Checks of small files against one ledger."""
 
+from contextlib import contextmanager
+from functools import partial
 from itertools import count
 from pathlib import Path
 
+import pytest
+
 from spatial_health import check
-from spatial_health.ledger import database
+from spatial_health.ledger import database, saving
+from spatial_health.measures.checksum import CHECKSUM
 from tests.support import files
 
 _STORED = Path(__file__).parents[1] / "stored"
@@ -75,3 +80,23 @@ class Gate:
         with database.Ledger.at(self.url).writing() as sql:
             sql.cursor.execute(statement)
             return sql.cursor.description and sql.cursor.fetchall()
+
+
+@contextmanager
+def with_former_hashes():
+    """Records runs as the versions did whose checksum was `Checksums.former`."""
+    brief = saving._brief
+
+    def without_checksum(report):
+        profile = report.profile.only(*report.profile.states.keys() - {CHECKSUM.name})
+        return brief(report.model_copy(update={"profile": profile}))
+
+    def former(measure, *arguments):
+        found = measure(*arguments)
+        return found.model_copy(update={"content": found.former, "added": 0})
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(saving, "_brief", without_checksum)
+        for name in ("of_rows", "of_tile", "of_groups"):
+            patch.setattr(CHECKSUM, name, partial(former, getattr(CHECKSUM, name)))
+        yield

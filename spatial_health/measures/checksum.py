@@ -21,6 +21,8 @@ _HASHES = {
     "numeric": "(hash_numeric({0}) # ({0} < 0 OR {0} = 'NaN')::int)",
     **dict.fromkeys(("timestamp", "timestamptz", "date"), "timestamp_hash({})"),
 }
+_SPHERICAL = 2**21
+"""Added for each row if its edges are great circles: the same vertices are then another shape."""
 
 
 def _weight(column: Column) -> str:
@@ -38,13 +40,14 @@ def _attributes(table: Table) -> str:
 
 
 def _oddities(table: Table) -> str:
-    """SQL that is 0 unless a row has M without Z, or a null in place of a generated value.
+    """SQL that is 0 unless a row is a geography, has M without Z, or lacks a generated value.
 
     PostGIS hashes an M like a Z. Generated values are not hashed, since each load has new ones.
     """
     filled = (own for own in table.columns if own.has_generated_default)
     nulls = (f"({own.sql} IS NULL)::int * {_weight(own)}" for own in filled)
-    return " + ".join(["CASE ST_Zmflag(:geometry) WHEN 1 THEN 1048576 ELSE 0 END", *nulls])
+    measured = "CASE ST_Zmflag(:geometry) WHEN 1 THEN 1048576 ELSE 0 END"
+    return " + ".join([measured, str(_SPHERICAL * table.spherical), *nulls])
 
 
 class Checksums(State):
@@ -52,7 +55,7 @@ class Checksums(State):
     content: int = 0
     """Hash of geometries, CRS and attributes. For a tile, the hash of its metadata."""
     added: int = Field(default=0, exclude=True)
-    """The part of `content` that comes from oddities and masks, which older runs did not hash."""
+    """The part of `content` that older runs did not hash, such as that of masks and palettes."""
     portable: tuple[Callable[[], str], ...] = Field(default=(), exclude=True)
     """One function per layer that computes its fingerprint. Lazy: it is slow and rarely needed."""
 
@@ -84,7 +87,7 @@ class _Checksum(Measure[Checksums]):
         crs = hashing.shifted_up(hashing.of_name(rows.chunk.crs.definition or rows.chunk.crs.label))
         hashes = rows.attribute_hashes + shapes + crs
         former = int(hashing.high_half(hashing.mixed(hashes)).sum())
-        added = 0
+        added = len(rows) * _SPHERICAL * rows.chunk.spherical
         for name in rows.chunk.generated_columns if rows.attributes is not None else ():
             of_nulls = hashes[~valid(rows.attributes[name])] + hashing.of_name(name)
             added += int(hashing.high_half(hashing.mixed(of_nulls)).sum())
@@ -95,7 +98,7 @@ class _Checksum(Measure[Checksums]):
         facts = tile.model_dump_json(exclude={"name", "bands"}).encode()
         if any(band.is_packed for band in tile.bands):
             facts += repr([band.packing for band in tile.bands]).encode()
-        added = tile.mask_checksum
+        added = tile.display_checksum
         return Checksums(geometry=tile.checksum, content=zlib.crc32(facts) + added, added=added)
 
     def query(self, table: Table) -> Query:

@@ -56,8 +56,8 @@ class Tile(Frozen):
     geotransform: tuple[float, ...] = ()
     """Distinguishes a flipped raster from the original, which has the same bounds."""
     checksum: int = 0
-    mask_checksum: int = Field(default=0, exclude=True)
-    """The hash of a raster's alpha bands and masks. 0 if it has none."""
+    display_checksum: int = Field(default=0, exclude=True)
+    """The hash of a raster's palette, alpha bands and masks. 0 if it has none."""
     traits: Mapping[str, str | float] = {}
     """Properties that all tiles of a layer should share, such as pixel size. Unknown ones are omitted."""
     value_range: tuple[float, float] | None = None

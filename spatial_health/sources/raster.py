@@ -190,7 +190,10 @@ def _read_pixels(reading: Reading, dataset: Any, mask: Any) -> Tile:
     indexes = indexes or [1]
     bands = [_Band() for _ in indexes]
     with_data = 0
-    checksum = mask_checksum = 0
+    checksum = display_checksum = 0
+    if dataset.colorinterp[0] == ColorInterp.palette:
+        with suppress(ValueError):  # a sidecar may declare a palette and give none
+            display_checksum = zlib.crc32(repr(dataset.colormap(1)).encode())
     has_mask = mask or MaskFlags.per_dataset in dataset.mask_flag_enums[0]
     sample = Sample(dataset, indexes)
     try:
@@ -199,7 +202,7 @@ def _read_pixels(reading: Reading, dataset: Any, mask: Any) -> Tile:
             alpha = [dataset.read(i, window=window) for i in dataset.indexes if i not in indexes]
             valid = _valid_pixels(dataset, mask, indexes, window, values, alpha)
             for layer in [*alpha, np.packbits(valid)] if has_mask else alpha:
-                mask_checksum = zlib.crc32(layer.data, mask_checksum)
+                display_checksum = zlib.crc32(layer.data, display_checksum)
             for number, band in enumerate(bands):
                 band.add(values[number].ravel() if valid is None else values[number][valid[number]])
             sample.add(window, values, valid)
@@ -226,7 +229,7 @@ def _read_pixels(reading: Reading, dataset: Any, mask: Any) -> Tile:
         nodata_ratio=nodata,
         geotransform=tuple(n for n in dataset.transform[:6] if math.isfinite(n)),
         checksum=checksum,
-        mask_checksum=mask_checksum,
+        display_checksum=display_checksum,
         traits=_traits(dataset),
         value_range=(bands[0].low, bands[0].high) if bands[0].low <= bands[0].high else None,
         bands=() if reading.damage else sample.bands([(band.low, band.high) for band in bands]),

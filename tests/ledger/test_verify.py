@@ -1,11 +1,14 @@
 """`verify` ties a pass to the very data that is published."""
 
+from pathlib import Path
+
 import numpy as np
 import psycopg
 import pytest
 import rasterio
 
 from spatial_health import ConfigError, check, verify
+from tests.support.files import write_wkb_parquet
 from tests.support.ledger import with_former_hashes
 from tests.support.lots import load, lots, save, shifted, wrecked
 from tests.support.rasters import terrain, write_raster
@@ -154,6 +157,45 @@ def test_a_raster_s_alpha_band_and_mask_count(how, before, after):
     assert check(tile := masked_raster(how, *before), **OWN).verdict == "pass"
     assert verify(tile, **OWN)
     assert not verify(masked_raster(how, *after), **OWN)
+
+
+def with_palette(colour):
+    classes = (terrain() // 50).astype("uint8")
+    with rasterio.open(write_raster("tile.tif", classes, photometric="palette"), "r+") as file:
+        file.write_colormap(1, {5: colour})
+    return "tile.tif"
+
+
+def test_a_raster_s_palette_counts():
+    assert check(with_palette((0, 0, 255)), **OWN).verdict == "pass"
+    assert verify(with_palette((0, 0, 255)), **OWN)
+    assert not verify(with_palette((255, 0, 0)), **OWN)
+
+
+def test_spherical_edges_count(db):
+    table = {"dsn": db.dsn, "table": load(db, "staging", lots().to_crs(4326)), **OWN}
+    check(**table)
+    db.execute("ALTER TABLE staging ALTER geom TYPE geography")
+    assert not (found := verify(**table))
+    assert check(**table).fingerprint == found.fingerprint
+
+    shapes = list(lots().to_crs(4326).geometry.to_wkb())
+    file = OWN | {"dataset": "file"}
+    check(write_wkb_parquet(Path("a.parquet"), shapes, 4326), **file)
+    assert verify("a.parquet", **file)
+    assert not verify(write_wkb_parquet(Path("a.parquet"), shapes, 4326, edges="spherical"), **file)
+
+
+@pytest.mark.parametrize("name", ["tile.tif", "a.parquet"])
+def test_a_verdict_from_before_palettes_and_edges_counted_stands(cli, name):
+    with_palette((0, 0, 255))
+    shapes = list(lots().to_crs(4326).geometry.to_wkb())
+    write_wkb_parquet(Path("a.parquet"), shapes, 4326, edges="spherical")
+    with with_former_hashes():
+        check(name, batch_id="1", **OWN)
+    assert verify(name, **OWN)
+    cli("reject", "--batch-id", "1", "--reason", "a draft", *FLAGS)
+    assert check(name, batch_id="2", **OWN).rejection
 
 
 @pytest.mark.parametrize("whole", [{"table": "staging"}, {"table": None, "schema": "public"}])

@@ -48,6 +48,8 @@ class Chunk:
     """The other columns. They are read only if a measure asks for them."""
     generated_columns: tuple[str, ...] = ()
     """The columns that the database generates on each load, such as a serial id."""
+    formerly_unread: frozenset[str] = frozenset()
+    """The columns that earlier versions did not read, and so did not hash."""
     other_columns: Mapping[str, Any] = field(default_factory=dict)
     """Arrow arrays that are not attributes, but that a rule may name: row numbers, coordinates."""
     geometry_column: str | None = None

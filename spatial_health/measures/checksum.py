@@ -83,15 +83,19 @@ class _Checksum(Measure[Checksums]):
         from spatial_health.common import hashing
         from spatial_health.common.arrow import valid
 
+        def total(hashes: hashing.Hashes) -> int:
+            return int(hashing.high_half(hashing.mixed(hashes)).sum())
+
         shapes = rows.chunk.checksums.astype(np.uint64)
         crs = hashing.shifted_up(hashing.of_name(rows.chunk.crs.definition or rows.chunk.crs.label))
         hashes = rows.attribute_hashes + shapes + crs
-        former = int(hashing.high_half(hashing.mixed(hashes)).sum())
-        added = len(rows) * _SPHERICAL * rows.chunk.spherical
+        content = former = total(hashes)
+        if unread := rows.chunk.formerly_unread:
+            former = total(hashing.of_attributes(rows.attributes, len(rows), unread) + shapes + crs)
+        content += len(rows) * _SPHERICAL * rows.chunk.spherical
         for name in rows.chunk.generated_columns if rows.attributes is not None else ():
-            of_nulls = hashes[~valid(rows.attributes[name])] + hashing.of_name(name)
-            added += int(hashing.high_half(hashing.mixed(of_nulls)).sum())
-        return Checksums(geometry=int(shapes.sum()), content=former + added, added=added)
+            content += total(hashes[~valid(rows.attributes[name])] + hashing.of_name(name))
+        return Checksums(geometry=int(shapes.sum()), content=content, added=content - former)
 
     def of_tile(self, tile: Tile, request: Request) -> Checksums:
         # Releases are keyed on this hash, so keep it stable: leave out derived band statistics.

@@ -7,13 +7,14 @@ import pyogrio
 import pytest
 import shapely
 
-from spatial_health import ConfigError, CouldNotCheck, check
+from spatial_health import ConfigError, CouldNotCheck, check, verify
 from spatial_health.geo import crs as crs_tools
 from spatial_health.sources import no_progress
 from spatial_health.sources.file_source import FileSource
 from spatial_health.sources.reading import ReadOptions
-from spatial_health.sources.vector import gdal
+from spatial_health.sources.vector import gdal, gml
 from tests.support import outside
+from tests.support.ledger import with_former_hashes
 
 GML = 'xmlns:gml="http://www.opengis.net/gml"'
 FME = 'xmlns:fme="http://www.safe.com/gml/fme"'
@@ -273,3 +274,54 @@ def test_every_value_of_a_repeated_property_is_compared():
     assert check(wells("a.gml", "farm"), reference=reference).verdict == "pass"
     report = check(wells("a.gml", ""), reference=reference)
     assert (report.verdict, "use_1" in report.why) == ("skip", True)
+
+
+@pytest.mark.parametrize(
+    ("properties", "expected"),
+    [
+        ('<depth uom="m">3</depth>', {"depth": "3", "depth_uom": "m"}),
+        ('<gml:name codeSpace="x">A</gml:name>', {"name": "A", "name_codeSpace": "x"}),
+        (
+            '<use xlink:type="simple" xlink:href="u" xlink:title="T"/>',
+            {"use": "u", "use_title": "T"},
+        ),
+        ('<use xmlns:x="n" x:href="u">t</use>', {"use": "t", "use_href": "u"}),
+        (
+            '<n xml:lang="de">a</n><n xml:lang="en">b</n>',
+            {"n_1": "a", "n_1_lang": "de", "n": "b", "n_lang": "en"},
+        ),
+        (
+            '<h><Span gml:id="s"><low uom="m">3</low><top uom="ft">9</top></Span></h>',
+            {"h": "3 9", "h_uom": "m ft"},
+        ),
+        ('<d uom="m">3</d><d_uom>x</d_uom>', {"d": "3", "d_uom": "x", "d_uom_": "m"}),
+        ('<end xsi:nil="true" nilReason="unknown"/>', {"end": None}),
+    ],
+)
+def test_the_xml_attributes_of_a_property_are_columns(properties, expected):
+    path = saved(collection(f"{properties}<at>{point()}</at>"))
+    (chunk,) = FileSource([str(path)], ReadOptions(), no_progress).chunks(attributes=True)
+    assert chunk.attributes.to_pylist() == [{"gml_id": "w1"} | expected]
+
+
+def wells(unit):
+    places = (point(f"51.{n} 9.{n * n % 97}") for n in range(100, 220))
+    own = (f'<depth uom="{unit}">{n % 9}</depth><at>{at}</at>' for n, at in enumerate(places))
+    return saved(collection(*own))
+
+
+def test_another_unit_is_a_change():
+    own = {"ledger": "runs.db", "load": "snapshot"}
+    check(wells("m"), **own)
+    assert not verify(wells("ft"), ledger="runs.db")
+    assert "depth_uom has changed in 120 rows (100%)" in check(wells("ft"), **own).warnings
+
+
+def test_a_ledger_from_before_xml_attributes_were_read_still_applies(monkeypatch):
+    own = {"ledger": "runs.db", "load": "snapshot"}
+    with monkeypatch.context() as earlier, with_former_hashes():
+        earlier.setattr(gml, "_xml_attributes", lambda _: {})
+        check(wells("m"), batch_id="1", **own)
+    assert verify("a.gml", ledger="runs.db")
+    report = check("a.gml", batch_id="2", **own)
+    assert (report.verdict, report.warnings) == ("pass", ["1 new column: 'depth_uom'"])

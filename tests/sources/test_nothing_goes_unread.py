@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 import openpyxl
+import pandas as pd
 import pytest
 
 from spatial_health import ConfigError, check
@@ -206,6 +207,39 @@ def test_a_broken_part_is_no_look_up_table(text):
     write("in/liquor_license.csv", HEADER + rows())
     write("in/license_types.csv", text)
     with pytest.raises(ConfigError, match=r"license_types\.csv has no geometry"):
+        check("in")
+
+
+def parquet(name, table):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    table.to_parquet(name, index=False)
+
+
+@pytest.mark.parametrize("options", [{}, {"id_column": "pin"}, {"geometry_column": "geometry"}])
+def test_a_parquet_look_up_table_may_lie_beside_the_data(options):
+    parquet("in/lots.parquet", lots())
+    parquet("in/codes.parquet", pd.DataFrame({"zone": [*"abc"], "meaning": [*"xyz"]}))
+    report = check("in", **options)
+    assert (report.verdict, report.features) == ("pass", len(lots()))
+    assert "not read as spatial data: codes.parquet" in report.warnings
+
+
+@pytest.mark.parametrize("folder", ["in", "in/year=2026/month=1/day=2/hour=3"])
+@pytest.mark.parametrize(
+    "broken",
+    [
+        lambda part: part[["pin", "price", "zone"]],
+        lambda part: part[["pin", "price", "zone"]][:0],
+        lambda part: part[["pin", "zone"]],
+        lambda part: pd.DataFrame({"nr": part.pin, "shape": part.geometry.to_wkb()}),
+        lambda part: pd.DataFrame({"nr": part.pin, "shape": part.geometry.to_wkt()}),
+        lambda part: pd.DataFrame({"e": part.centroid.x, "n": part.centroid.y}),
+    ],
+)
+def test_a_parquet_part_that_lost_its_geometry_is_no_look_up_table(broken, folder):
+    parquet(f"{folder}/1.parquet", lots())
+    parquet(f"{folder}/2.parquet", broken(lots(1)))
+    with pytest.raises(ConfigError, match=r"2\.parquet has no geometry"):
         check("in")
 
 

@@ -4,7 +4,7 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import takewhile
@@ -71,8 +71,8 @@ def find_layout(reading: Reading, lines: list[str], delimiters: str) -> Layout:
         table = _table(lines, delimiters)
         if table and _may_be_table(reading):
             return table
-        is_look_up = table and _is_look_up(table)
-        raise NotSpatial(_explain(reading, first), table.header if table and is_look_up else ())
+        columns = table.header if table and is_look_up(table.header, table.sample) else ()
+        raise NotSpatial(_explain(reading, first), columns)
     layouts = max(candidates, key=lambda own: len(own[0].header))
     if len(layouts) > 1:
         names = (" and ".join(repr(own.header[i]) for i in own.columns) for own in layouts)
@@ -204,10 +204,10 @@ def _is_data(cells: Iterable[str]) -> bool:
     return len([*decimals]) > 1 or any(map(_is_geometry, cells))
 
 
-def _is_look_up(table: Layout) -> bool:
+def is_look_up(header: Sequence[str], sample: Iterable[Sequence[str]]) -> bool:
     """Whether it has several full rows and no locations. An error message has one row at most."""
-    rows = [row for row in table.sample if any(row)]
-    is_regular = all(len(row) == len(table.header) > 1 for row in rows)
+    rows = [row for row in sample if any(row)]
+    is_regular = all(len(row) == len(header) > 1 for row in rows)
     return len(rows) > 1 and is_regular and not any(map(_is_data, rows))
 
 

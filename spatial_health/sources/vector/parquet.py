@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -12,7 +13,7 @@ from spatial_health.geo.chunk import Chunk
 from spatial_health.model.errors import ConfigError, CouldNotCheck, first_line
 from spatial_health.sources import reading as limits
 from spatial_health.sources.reading import NotSpatial, Reading, chunk_rows, find_name
-from spatial_health.sources.vector import geoarrow
+from spatial_health.sources.vector import csv_layout, geoarrow
 from spatial_health.sources.vector.geoarrow import GeometryColumn
 
 _DEFAULT_CRS = "OGC:CRS84"  # what an absent `crs` means; a null one means unknown
@@ -27,15 +28,17 @@ def read(reading: Reading) -> Iterator[Chunk]:
         raise CouldNotCheck(f"{reading.name} does not open: {first_line(error)}") from None
     with file:
         declared, primary = declared_columns(reading, file)
-        try:
-            column = geoarrow.choose_column(reading, file.schema_arrow, declared, primary)
-        except NotSpatial:
-            if not reading.options.may_be_table:
-                raise
-            column = GeometryColumn("\0", "wkb")
-            reading.has_geometry = False
         stored = file.schema_arrow.names
         partition = {n: value for n, value in reading.partition.items() if not find_name(n, stored)}
+        try:
+            column = geoarrow.choose_column(reading, file.schema_arrow, declared, primary)
+        except ConfigError as error:
+            if not (isinstance(error, NotSpatial) and reading.options.may_be_table):
+                if declared or not _is_look_up(file):
+                    raise
+                raise NotSpatial(str(error), [*stored, *partition]) from None
+            column = GeometryColumn("\0", "wkb")
+            reading.has_geometry = False
         id_column = reading.id_column_among([*stored, *partition])
         reading.rows_declared = file.metadata.num_rows
         is_all_needed = reading.options.attributes or not reading.has_geometry
@@ -53,6 +56,22 @@ def read(reading: Reading) -> Iterator[Chunk]:
                 yield from chunks(file.iter_batches(rows, row_groups=[number], columns=needed))
             except (OSError, pa.ArrowException) as error:
                 reading.damaged(f"cannot be read in row group {number}: {first_line(error)}")
+
+
+def _is_look_up(file: pq.ParquetFile) -> bool:
+    """Judged as a CSV is. Binary and nested columns may be geometry, which text would not show."""
+    if any(pa.types.is_nested(own) or "binary" in str(own) for own in file.schema_arrow.types):
+        return False
+    try:
+        first = islice(file.iter_batches(100), 1)
+        cells = [
+            own.cast(pa.string()).fill_null("").to_pylist()
+            for rows in first
+            for own in rows.columns
+        ]
+    except (OSError, ValueError, pa.ArrowException):
+        return False
+    return csv_layout.is_look_up(file.schema_arrow.names, zip(*cells, strict=True))
 
 
 def _with_constants(batch: pa.RecordBatch, values: Mapping[str, object]) -> pa.RecordBatch:

@@ -1,7 +1,7 @@
 """A region's boundary, reprojected to the rows' CRS and buffered by a tolerance."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -12,8 +12,9 @@ import shapely
 import shapely.affinity
 
 from spatial_health.geo import antimeridian, geodesy, ground, nearby
+from spatial_health.geo.arrays import Points
 from spatial_health.geo.chunk import Chunk
-from spatial_health.geo.crs import METRES_IN_A_DEGREE, horizontal, same, transformer
+from spatial_health.geo.crs import METRES_IN_A_DEGREE, horizontal, same, transformer, unprojected
 from spatial_health.geo.geodesy import Box
 from spatial_health.geo.rows import assess
 from spatial_health.geo.zone import Zone
@@ -74,13 +75,35 @@ def _converted(shape: Any, source: Crs, target: Crs, bounds: Box) -> Any:
         return shape
     metres = ground.metres_per_unit(source, ground.centres(np.array([shape]))).max()
     step = max(_STEP_METERS, shape.length * metres / _MOST_STEPS)
-    base = geodesy.geodetic(source)
-    shape = _reprojected(shapely.segmentize(shape, step / metres), source, base)
+    shape = _reprojected(shapely.segmentize(shape, step / metres), source, geodesy.geodetic(source))
+    # Shift the datum first: afterwards it would carry vertices across the cuts that are made here.
+    shift = partial(_on_datum_of, target, source)
+    shape = shapely.transform(shapely.segmentize(shape, step / METRES_IN_A_DEGREE), shift)
+    pieces = antimeridian.wrapped(ground.repaired(shape), 360)
     if horizontal(target).is_projected:
-        usable = shapely.intersection(shape, _usable(target, bounds))
-        shape = shapely.union_all(ground.polygons_in(usable))
+        pieces = shapely.intersection(pieces, _usable(target, bounds))
+    shape = shapely.union_all(ground.polygons_in(pieces))
+    shape = shapely.segmentize(shape, step / METRES_IN_A_DEGREE)
+    return _reprojected(shape, geodesy.geodetic(target), target)
+
+
+def _on_datum_of(target: Crs, source: Crs, degrees: Points) -> Points:
+    """Shift degrees from the source's datum. A longitude may run on past the antimeridian."""
     # Go back through the source, since only its definition may know the datum shift.
-    return _reprojected(shapely.segmentize(shape, step / METRES_IN_A_DEGREE), base, source, target)
+    route = geodesy.geodetic(source), source, unprojected(target), geodesy.geodetic(target)
+    moved = _along(route, degrees)
+    moved[:, 0] -= 360 * np.round((moved[:, 0] - degrees[:, 0]) / 360)
+    return np.where(np.abs(degrees[:, 1:]) < 90, moved, degrees)  # a pole has no one longitude
+
+
+def _along(route: Sequence[Crs], points: Points) -> Points:
+    for source, target in pairwise(route):
+        points = nearby.converted(points, source, target)
+        if not np.isfinite(points).all():
+            raise ConfigError(
+                f"the boundary cannot be brought from {source.label} into {target.label}"
+            )
+    return points
 
 
 def _usable(crs: Crs, bounds: Box) -> Any:
@@ -107,11 +130,8 @@ def _usable(crs: Crs, bounds: Box) -> Any:
     return usable
 
 
-def _reprojected(shape: Any, *route: Crs) -> Any:
-    for source, target in pairwise(route):
-        shape = shapely.transform(shape, partial(nearby.converted, source=source, target=target))
-    if not np.isfinite(shapely.get_coordinates(shape)).all():
-        raise ConfigError(f"the boundary cannot be brought from {source.label} into {target.label}")
+def _reprojected(shape: Any, source: Crs, target: Crs) -> Any:
+    shape = shapely.transform(shape, partial(_along, (source, target)))
     period = geodesy.period_of(target)
     return antimeridian.cut_polygons(shape, period) if period else ground.repaired(shape)
 

@@ -4,6 +4,7 @@ pyproj is imported on first use: the checks import this module, and Airflow impo
 whenever it parses a DAG.
 """
 
+import json
 import math
 import re
 from collections.abc import Collection
@@ -214,6 +215,19 @@ def transformer(source: Crs, target: Crs) -> "pyproj.Transformer | None":
         return pyproj.Transformer.from_crs(_bound(source), _bound(target), always_xy=True)
     except pyproj.exceptions.ProjError:
         return None
+
+
+def unprojected(crs: Crs) -> Crs:
+    """The geographic CRS that a known CRS is based on, with its TOWGS84 if it has one."""
+    whole = _bound(crs).to_json_dict()
+    own = whole.get("source_crs", whole)
+    if base := own.get("base_crs"):
+        # Keep the area of use, by which PROJ chooses among datum shifts.
+        base = {"type": "GeographicCRS", **base} | {
+            k: own[k] for k in ("bbox", "usages") if k in own
+        }
+        whole = base if own is whole else whole | {"source_crs": base}
+    return Crs(label=crs.label, definition=json.dumps(whole))
 
 
 def _bound(crs: Crs) -> "pyproj.CRS":

@@ -125,3 +125,22 @@ def test_a_worldwide_boundary_in_a_custom_crs(projection, places):
     world = box(-180, -90, 180, 90) - Point(places[2]).buffer(0.1)
     report = check(batch, expect={"within": saved("world.gpkg", [world], 4326)})
     assert offending_ids(report, "region") == [3]
+
+
+@pytest.mark.parametrize("shift", ["-87,-98,-121", "87,98,121"])
+@pytest.mark.parametrize("centre", [150, 0])
+def test_a_datum_shift_does_not_move_a_boundary_across_the_projection_s_edge(centre, shift):
+    crs = f"+proj=robin +lon_0={centre} +ellps=intl +towgs84={shift}"
+    edge = centre - 180
+    places = shapely.points([(edge + east, 5) for east in (-5, -1e-4, 1e-4, 5, 90, 200)])
+    batch = saved("a.gpkg", geopandas.GeoSeries(places, crs=4326).to_crs(crs), crs)
+    within = saved("boundary.gpkg", [box(edge - 10, 0, edge + 10, 10)], 4326)
+    assert offending_ids(check(batch, expect={"within": within}), "region") == [5, 6]
+
+
+def test_a_boundary_in_a_pacific_projection_keeps_to_its_side_of_the_antimeridian():
+    crs = "+proj=robin +lon_0=150 +ellps=GRS80"
+    pacific = geopandas.GeoSeries([box(100, -40, 240, 40).segmentize(0.5)], crs=4326).to_crs(crs)
+    places = shapely.points([(x, y) for x in (-175, 175, 5, -65) for y in range(-35, 40, 10)])
+    report = check(saved("a.gpkg", places, 4326), expect={"within": saved("b.gpkg", pacific, crs)})
+    assert sum(report.check("region").counts.values()) == 16

@@ -172,6 +172,14 @@ def test_a_raster_s_palette_counts():
     assert not verify(with_palette((255, 0, 0)), **OWN)
 
 
+def test_an_older_acceptance_covers_any_palette_only_until_one_is_accepted():
+    with with_former_hashes():
+        check(with_palette((0, 0, 255)), batch_id="1", **OWN)
+    check("tile.tif", batch_id="2", **OWN)
+    assert verify("tile.tif", batch_id="1", **OWN)
+    assert not verify(with_palette((255, 0, 0)), **OWN)
+
+
 def test_spherical_edges_count(db):
     table = {"dsn": db.dsn, "table": load(db, "staging", lots().to_crs(4326)), **OWN}
     check(**table)

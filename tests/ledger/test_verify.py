@@ -1,12 +1,15 @@
 """`verify` ties a pass to the very data that is published."""
 
+from pathlib import Path
+
 import numpy as np
 import psycopg
 import pytest
 import rasterio
 
 from spatial_health import ConfigError, check, verify
-from spatial_health.measures.checksum import CHECKSUM
+from tests.support.files import write_wkb_parquet
+from tests.support.ledger import with_former_hashes
 from tests.support.lots import load, lots, save, shifted, wrecked
 from tests.support.rasters import terrain, write_raster
 
@@ -156,25 +159,84 @@ def test_a_raster_s_alpha_band_and_mask_count(how, before, after):
     assert not verify(masked_raster(how, *after), **OWN)
 
 
+def with_palette(colour):
+    classes = (terrain() // 50).astype("uint8")
+    with rasterio.open(write_raster("tile.tif", classes, photometric="palette"), "r+") as file:
+        file.write_colormap(1, {5: colour})
+    return "tile.tif"
+
+
+def test_a_raster_s_palette_counts():
+    assert check(with_palette((0, 0, 255)), **OWN).verdict == "pass"
+    assert verify(with_palette((0, 0, 255)), **OWN)
+    assert not verify(with_palette((255, 0, 0)), **OWN)
+
+
+def test_an_older_acceptance_covers_any_palette_only_until_one_is_accepted():
+    with with_former_hashes():
+        check(with_palette((0, 0, 255)), batch_id="1", **OWN)
+    check("tile.tif", batch_id="2", **OWN)
+    assert verify("tile.tif", batch_id="1", **OWN)
+    assert not verify(with_palette((255, 0, 0)), **OWN)
+
+
+def test_spherical_edges_count(db):
+    table = {"dsn": db.dsn, "table": load(db, "staging", lots().to_crs(4326)), **OWN}
+    check(**table)
+    db.execute("ALTER TABLE staging ALTER geom TYPE geography")
+    assert not (found := verify(**table))
+    assert check(**table).fingerprint == found.fingerprint
+
+    shapes = list(lots().to_crs(4326).geometry.to_wkb())
+    file = OWN | {"dataset": "file"}
+    check(write_wkb_parquet(Path("a.parquet"), shapes, 4326), **file)
+    assert verify("a.parquet", **file)
+    assert not verify(write_wkb_parquet(Path("a.parquet"), shapes, 4326, edges="spherical"), **file)
+
+
+@pytest.mark.parametrize("name", ["tile.tif", "a.parquet"])
+def test_a_verdict_from_before_palettes_and_edges_counted_stands(cli, name):
+    with_palette((0, 0, 255))
+    shapes = list(lots().to_crs(4326).geometry.to_wkb())
+    write_wkb_parquet(Path("a.parquet"), shapes, 4326, edges="spherical")
+    with with_former_hashes():
+        check(name, batch_id="1", **OWN)
+    assert verify(name, **OWN)
+    cli("reject", "--batch-id", "1", "--reason", "a draft", *FLAGS)
+    assert check(name, batch_id="2", **OWN).rejection
+
+
 @pytest.mark.parametrize("whole", [{"table": "staging"}, {"table": None, "schema": "public"}])
 @pytest.mark.parametrize("is_rejected", [False, True])
-def test_a_hold_from_before_those_counted_still_applies(
-    db, cli, in_3d, monkeypatch, whole, is_rejected
-):
+def test_a_hold_from_before_those_counted_still_applies(db, cli, in_3d, whole, is_rejected):
     db.execute(f"UPDATE staging SET {Z_TO_M}, made_1 = NULL")
-    of_groups = CHECKSUM.of_groups
-
-    def as_it_was(groups, table):
-        return of_groups([own | {"content": own["former"]} for own in groups], table)
-
-    with monkeypatch.context() as earlier:
-        earlier.setattr(CHECKSUM, "of_groups", as_it_was)
+    with with_former_hashes():
         held = check(**in_3d | whole, expect={"allowed": {"zone": ["a"]}})
     if is_rejected:
         cli("reject", "--reason", "a draft", *FLAGS)
     again = check(**in_3d | whole)
     assert again.fingerprint != held.fingerprint
     assert (again.check("attributes").holds, bool(again.rejection)) == (True, is_rejected)
+
+
+def test_a_release_and_an_acceptance_from_before_those_counted_still_apply(db, cli, in_3d):
+    db.execute(f"UPDATE staging SET {Z_TO_M}")
+    strict = in_3d | {"expect": {"allowed": {"zone": ["a"]}}}
+    with with_former_hashes():
+        check(**strict)
+        cli("release", "--reason", "new zones", *FLAGS)
+        passed = check(**strict)
+    assert verify(**in_3d).run_id == passed.run_id
+    again = check(**strict)
+    assert (again.verdict, again.run_id) == ("pass", passed.run_id)
+
+
+def test_measures_are_not_the_heights_that_were_rejected(db, cli, in_3d):
+    check(**in_3d, expect={"allowed": {"zone": ["a"]}})
+    cli("reject", "--reason", "these are no heights", *FLAGS)
+    assert check(**in_3d).rejection
+    db.execute(f"UPDATE staging SET {Z_TO_M}")
+    assert not check(**in_3d).rejection
 
 
 def test_a_first_load_that_is_checked_again_is_not_said_to_be_missing():

@@ -8,7 +8,7 @@ import numpy as np
 
 from spatial_health.checks import limits
 from spatial_health.checks.comparing import rows_of
-from spatial_health.checks.evidence import Evidence
+from spatial_health.checks.evidence import BatchName, Evidence
 from spatial_health.checks.history import FEWEST_BATCHES
 from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number, key_of, since_batch
@@ -56,7 +56,7 @@ def _resent(evidence: Evidence) -> Iterator[Number]:
     # But not if ids normally recur at the same location, as those of weather stations do.
     by_id = by_id and sent_before(earlier[0], earlier[1:2], by_id=True)[0].mean() < LARGE
     if twin:
-        seen = {twin: np.ones(len(batch))}
+        seen: dict[BatchName, np.ndarray] = {twin: np.ones(len(batch))}
     else:  # if the earlier batch was sampled, one match stands for several rows
         each = zip(evidence.earlier.items(), sent_before(batch, earlier, by_id=by_id), strict=True)
         seen = {name: found * max(1, batch.rate / own.rate) for (name, own), found in each}

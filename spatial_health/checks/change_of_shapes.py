@@ -94,7 +94,10 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     yield pairs("heights_changed_ratio", is_far, says, "has other heights")
     is_changed = np.abs(np.subtract(*changes.of_pairs("height"))) > METRES
     yield from values_in_snapshot.of_heights(evidence, changes, plain & is_changed)
-    yield pairs("reversed_ratio", changes.turns > _REVERSED, "now run the other way", "reversed")
+    is_reversed = changes.turns > _REVERSED
+    if is_reversed.any():  # one piece of a winding line may run against the whole
+        is_reversed &= ~(changes.redivided[0][changes.old] | changes.redivided[1][changes.new])
+    yield pairs("reversed_ratio", is_reversed, "now run the other way", "reversed")
     fewer = plain & np.greater(*changes.of_pairs("parts"))
     if fewer.any():  # parts that were merged, or split off as new rows, are not lost
         old, new = changes.old[fewer], changes.new[fewer]

@@ -17,7 +17,7 @@ from spatial_health.common import arrow, sets
 from spatial_health.common import lazy_polars as pl
 from spatial_health.common.caching import cached
 from spatial_health.common.parallel import in_chunks
-from spatial_health.common.samples import LARGE_SAMPLE, sample_of, sample_rows
+from spatial_health.common.samples import LARGE_SAMPLE, SMALL_SAMPLE, sample_of, sample_rows
 from spatial_health.common.wording import about, figure
 from spatial_health.compare import copied, fates, what, where
 from spatial_health.compare.changes import Changes
@@ -37,6 +37,7 @@ from spatial_health.measures import meaning
 from spatial_health.measures.columns import COLUMNS, filled
 
 _VERSION = re.compile(r"version|revision|(^|_)rev($|_)", re.IGNORECASE)
+_LONG_BYTES = 100
 
 
 def numbers(evidence: Evidence) -> Iterator[Number]:
@@ -89,7 +90,7 @@ class _Column:
         self.is_live = bool(evidence.turnover)
         self.steps = evidence.steps
         self.all = np.flatnonzero(differs)
-        self.pairs = sample_of(self.all, LARGE_SAMPLE)
+        self.pairs = sample_of(self.all, self._sample_size(LARGE_SAMPLE))
         self.weight = len(self.all) / max(len(self.pairs), 1)
         self.is_judged = False
         if len(self.pairs):
@@ -99,10 +100,16 @@ class _Column:
                 pair.numbers_the_rows or self.old.is_undecoded or self.new.is_undecoded
             )
 
+    def _sample_size(self, most: int) -> int:
+        """`most`, or fewer for long texts, since the tests read every character."""
+        if not len(some := sample_of(self.all, CANDIDATES)):
+            return most
+        size = self.pair.new(self.changes.new[some]).nbytes / len(some)
+        return max(SMALL_SAMPLE, round(most * _LONG_BYTES / max(size, _LONG_BYTES)))
+
     def numbers(self, min_rows: float) -> Iterator[Number]:
-        rows = sample_rows(
-            len(self.changes.before), MANY_VALUES if len(self.all) > 2 else LARGE_SAMPLE
-        )
+        most = self._sample_size(MANY_VALUES if len(self.all) > 2 else LARGE_SAMPLE)
+        rows = sample_rows(len(self.changes.before), most)
         earlier = Values(
             self.pair.old(sets.distinct(np.append(rows, self.changes.old[self.pairs])))
         )

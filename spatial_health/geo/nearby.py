@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from pykdtree.kdtree import KDTree
 
-from spatial_health.common.samples import LARGE_SAMPLE, sample_of
+from spatial_health.common.samples import LARGE_SAMPLE, SMALL_SAMPLE, sample_of
 from spatial_health.common.wording import distance
 from spatial_health.geo import geodesy
-from spatial_health.geo.arrays import Floats, Indices, Points
+from spatial_health.geo.arrays import Floats, Indices, Mask, Points
 from spatial_health.geo.crs import same, transformer
 from spatial_health.model.places import Crs
 
@@ -49,12 +49,16 @@ def along_ground(chords: Floats) -> Floats:
 
 _SLACK = 1e-3
 """A neighbour may be this share further away than the nearest. That speeds up remote points."""
+_MOST_COPIES = 32
+"""A tree keeps this many copies of a common point. It cannot split them, so a query scans all."""
 
 
 class Tree:
     """A k-d tree of finite points. It is not SciPy's, which takes 0.2 s to import."""
 
     def __init__(self, points: Floats) -> None:
+        self._kept = _without_surplus_copies(points)
+        points = points if self._kept is None else points[self._kept]
         self._size = len(points)
         self._tree = KDTree(np.ascontiguousarray(points, float)) if len(points) else None
 
@@ -69,12 +73,26 @@ class Tree:
         own = np.ascontiguousarray(points, float)
         distances, which = self._tree.query(own, shape[1], _SLACK, distance_upper_bound=within)
         distances[which >= self._size], which[which >= self._size] = np.inf, 0
-        return distances.reshape(shape), which.astype(np.intp).reshape(shape)
+        which = which.astype(np.intp) if self._kept is None else self._kept[which]
+        return distances.reshape(shape), which.reshape(shape)
 
     def closest(self, points: Floats, within: float | None = None) -> Neighbours:
         """The one nearest neighbour of each point."""
         distances, which = self.nearest(points, 1, within)
         return distances[:, 0], which[:, 0]
+
+
+def _without_surplus_copies(points: Floats) -> Indices | None:
+    """The indices of the points to keep, or None for all, if a sample has no common point."""
+
+    def surplus(some: Floats, most: int) -> Indices:
+        order = np.lexsort(some.T)
+        is_copy: Mask = (some[order[most:]] == some[order[:-most]]).all(axis=1)
+        return order[most:][is_copy]
+
+    if len(points) < SMALL_SAMPLE or not len(surplus(sample_of(points), 2)):
+        return None
+    return np.delete(np.arange(len(points)), surplus(points, _MOST_COPIES))
 
 
 def nearest(points: Floats, others: Floats) -> Neighbours:

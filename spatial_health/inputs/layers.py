@@ -211,5 +211,6 @@ class LayerInputs(Inputs):
 
     def _files(self, member: Member, options: ReadOptions, *whole: str) -> FileSource:
         label, identity = (f"{name}, layer {self.name}" for name in whole)
-        options = member.under(options)
+        listed = self._layers.whole.read_options.first_passes
+        options = replace(member.under(options), first_passes=listed)
         return FileSource(member.paths, options, self.caller.progress, part_of=(label, identity))

@@ -87,7 +87,7 @@ class _Column:
         return other.is_dense_sequence or bool(other._has(beside.hashes).mean() >= 0.5)
 
     def _has(self, hashes: Any) -> Any:
-        return sets.among(hashes, self.hashes)
+        return sets.among_sorted(hashes, self.hashes)
 
 
 def holding(layers: Mapping[str, Profile], read: Read | None = None) -> dict[str, list[Link]]:

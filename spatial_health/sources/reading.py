@@ -72,7 +72,7 @@ class ReadOptions:
         kept = self.first_passes.by_path
         if self.lists_layers and path not in kept:
             kept[path] = self.first_passes.enter_context(first_pass())
-        return nullcontext(kept[path]) if path in kept and not self.layer else first_pass()
+        return nullcontext(kept[path]) if path in kept else first_pass()
 
     def without(self, options: Collection[str]) -> "ReadOptions":
         unset: dict[str, Any] = dict.fromkeys(options)

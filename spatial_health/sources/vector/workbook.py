@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import islice, product
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -35,7 +36,8 @@ _ENCRYPTED_OR_XLS = b"\xd0\xcf\x11\xe0"
 
 
 def read(reading: Reading) -> Iterator[Chunk]:
-    with reading.options.reusing(reading.path, lambda: _sheets(reading)) as sheets:
+    options, converted = reading.options, partial(_sheets, reading)
+    with converted() if options.layer else options.reusing(reading.path, converted) as sheets:
         layouts, causes = {}, []
         for name, path in sheets.items():
             try:
@@ -44,7 +46,6 @@ def read(reading: Reading) -> Iterator[Chunk]:
             except NotSpatial as cause:  # notes and look-up tables have sheets of their own
                 causes.append(cause)
         # A sheet without geometry is a layer only if it is requested, or no sheet has geometry.
-        options = reading.options
         named = [name for name in sheets if find_name(name, options.named_layers)]
         spatial = list(dict.fromkeys([*layouts, *named]))
         if options.may_be_table and (options.layer or not spatial):

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from spatial_health.checks import signals, values_in_snapshot
+from spatial_health.checks import limits, signals, values_in_snapshot
 from spatial_health.checks.comparing import of_pairs, of_share, rows_of
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import OffendingRows
@@ -47,7 +47,8 @@ def shares(evidence: Evidence) -> Iterator[Number]:
                 / (np.count_nonzero(edition.placed) / len(edition) or 1)
             )
 
-        return of_share(evidence, name, count, explain, part=part, excess=True, rows=placed)
+        more = {"part": part, "rows": placed, "level": limits.FORMAT}
+        return of_share(evidence, name, count, explain, excess=True, **more)
 
     for number, kind in enumerate(("curves or collections", "points", "lines", "polygons")):
         yield share("other_type_ratio", kind, partial(_of_kind, number), f"are {kind}")

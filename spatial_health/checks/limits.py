@@ -83,6 +83,8 @@ class Level:
     """The prior standard deviation, on that scale."""
     both_ways: bool = False
     grows: bool = False
+    is_format: bool = False
+    """Whether it describes how the data is written, or in which unit. No weekend changes that."""
     starts_at_zero: bool = False
     """Whether its normal value is 0, so that it has a limit even without history."""
     least_rise: float = 0
@@ -103,11 +105,13 @@ class Level:
 
 
 SHARE, SIZE, COUNT = Level(True, 0.03), Level(False, 0.1), Level(False, 0.15)
-SHARE_BOTH_WAYS, SIZE_BOTH_WAYS = replace(SHARE, both_ways=True), replace(SIZE, both_ways=True)
+FORMAT = replace(SHARE, is_format=True)
+FORMAT_BOTH_WAYS = replace(FORMAT, both_ways=True)
+SCALE = replace(SIZE, both_ways=True, is_format=True)
 GROWING_COUNT = replace(COUNT, grows=True)
 LIVE_DROP = replace(COUNT, least_rise=1)
 """For a live snapshot's `earlier rows / rows`. Its count may always halve."""
-NEW_SHARE = replace(SHARE, starts_at_zero=True, most=0.5)
+NEW_FORMAT = replace(FORMAT, starts_at_zero=True, most=0.5)
 FILLED = replace(SHARE, max_freedom=SEVERAL)
 STACK = replace(FILLED, least_rise=NOTICEABLE)
 """FILLED and STACK have heavy tails: one event can leave many rows null, or at one location."""
@@ -204,7 +208,7 @@ def of_level(
     scaled = [seen._replace(value=level.scaled(seen.value)) for seen in past]
     apart = MAX_Z_SCORE * math.hypot(level.spread, noise)
     peers = history.like_today(scaled, today, lambda one, other: abs(one - other) > apart)
-    if history.is_first_of_its_days(scaled, today):
+    if history.is_first_of_its_days(scaled, today) and not level.is_format:
         peers = peers[:2]  # a short history gives a wide interval
     is_lower = level.scaled(value) < median(seen.value for seen in peers[:RECENT_BATCHES])
     side = -1 if level.both_ways and is_lower else 1

@@ -18,7 +18,7 @@ from spatial_health.model.report import Cause, Measurement
 from spatial_health.model.rows import MAX_OFFENDERS, Offender, Row
 from spatial_health.topology.faults import Fault
 
-_REASONS = {
+REASONS = {
     "overlap": "overlaps another row",
     "gap": "gap",
     "undershoot": "stops short of another line",
@@ -38,7 +38,7 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         return Finding.not_evaluated(why)
     faults = sorted(study.faults, key=lambda fault: (-round(fault.size, 3), fault.geometry.bounds))
     counts = Counter(fault.kind for fault in faults)
-    kinds = (kind for kind in _REASONS if kind in {*study.expected, *study.compared})
+    kinds = (kind for kind in REASONS if kind in {*study.expected, *study.compared})
     nouns = {kind: ("new " if (kind in study.compared) else "") + kind for kind in kinds}
     largest = {fault.kind: fault for fault in reversed(faults)}
     explained = {
@@ -55,13 +55,13 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     elif study.compared and (not explained or explained.keys() & {*study.compared}):
         message += " (the earlier polygons fit together as a coverage)"
 
-    between = [_described(fault, study.frame) for fault in faults]
+    between = [offence_of(fault, study.frame) for fault in faults]
     ratio = len(faults) / evidence.batch.rows
     measured = Measurement(metric="gis.spatial.topology_fault_ratio", value=ratio, maximum=limit)
     return Finding(
         message,
         [measured, *(count_of(kind, counts[kind], None) for kind in nouns)],
-        counts={_REASONS[kind]: count for kind, count in counts.items()},
+        counts={REASONS[kind]: count for kind, count in counts.items()},
         offenders=[fault.offender for fault in between[:MAX_OFFENDERS]],
         between_rows=between,
         marker=partial(_mark, _to_blame(faults)) if faults else None,
@@ -89,26 +89,23 @@ def _rows_of(fault: Fault) -> list[tuple[bool, Row]]:
     return rows if fault.kind == "undershoot" else sorted(rows, key=lambda r: (r[0], r[1].order))
 
 
-def offender_of(fault: Fault) -> Offender:
+def offence_of(fault: Fault, frame: Crs) -> Offence:
     rows = _rows_of(fault)
     names = [
         ": ".join(filter(None, (row.file, row.id or "?")))
         + (" of the reference" if of_reference else "")
         for of_reference, row in rows
     ]
-    return Offender(
+    offender = Offender(
         **rows[0][1].model_dump(),
-        reason=_REASONS[fault.kind],
+        reason=REASONS[fault.kind],
         location=_spot(fault),
         other_id=names[1] if len(names) > 1 else None,
     )
-
-
-def _described(fault: Fault, frame: Crs) -> Offence:
-    blamed = _rows_of(fault)[: _TO_BLAME[fault.kind]]
+    blamed = rows[: _TO_BLAME[fault.kind]]
     return Offence(
         check=CHECK.name,
-        offender=offender_of(fault),
+        offender=offender,
         crs=frame,
         geometry=fault.geometry,
         size=fault.size,
@@ -121,7 +118,7 @@ def _to_blame(faults: Sequence[Fault]) -> dict[str, set[Any]]:
     found: dict[str, set[Any]] = {}
     for fault in faults:
         rows = fault.rows.table[: _TO_BLAME[fault.kind]]
-        found.setdefault(_REASONS[fault.kind], set()).update(rows["wkb"][rows["in_batch"]])
+        found.setdefault(REASONS[fault.kind], set()).update(rows["wkb"][rows["in_batch"]])
     return found
 
 

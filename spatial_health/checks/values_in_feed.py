@@ -10,7 +10,7 @@ import numpy as np
 from spatial_health.checks import limits, signals
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.history import FEWEST_BATCHES
-from spatial_health.checks.limits import SHARE
+from spatial_health.checks.limits import FORMAT, SHARE, Level
 from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.checks.values_shown import DAMAGED, examples, sample
@@ -151,10 +151,10 @@ class _Column:
         # Fewer nulls are fine, unless almost none remain: then they were imputed or dropped.
         yield _if_nearly_all(self._rise("a value", now.filled, len(now), of_rows=True))
         for kind, rows in self.unlike.items():
-            yield replace(self._rise(f"a new {kind}", rows, self.count), level=limits.NEW_SHARE)
+            yield self._rise(f"a new {kind}", rows, self.count, limits.NEW_FORMAT)
         if now.is_stored_as_text:
             padded = now.padded(self.batch.description.format)
-            yield self._rise("spaces around it", padded, self._sample_size)
+            yield self._rise("spaces around it", padded, self._sample_size, FORMAT)
         if are_dates := 2 * now.is_date.sum() > self.count:
             yield from self._of_times()
         else:
@@ -181,12 +181,14 @@ class _Column:
         return replace(number, holds=bool(self._is_new.mean() > 1 - ALL_BUT_A_FEW))
 
     def _as_a_key(self) -> Number:
-        rows = repeats.is_duplicate(self.values.hashes) & self.values.filled
+        # Search all rows, since a sample seldom has both rows of a pair.
+        is_repeated = repeats.is_duplicate(meaning.as_text(self.batch.values(self.name)))
+        rows = is_repeated[self.rows] & self.values.filled
         if all(own.filled.all() for own in self.each):
             rows |= ~self.values.filled
         says = f"{self.name} was unique, and is blank or repeated in {percent(rows.mean())} of the rows"
         default = signals.UNIQUE_NAMES if self.earlier.matching(" ").any() else signals.FOUND_KEY
-        noise = limits.repeats_by_chance(len(rows), len(self.earlier))
+        noise = limits.repeats_by_chance(len(self.batch), len(self.earlier))
         more = {"rows": len(rows), "default": default, "noise": noise}
         return self._number(rows.mean(), lambda _: self._explained(says, rows), "key", **more)
 
@@ -195,10 +197,10 @@ class _Column:
         is_text = self.values.kinds == meaning.TEXT
         for trait, pattern in _OF_TEXT.items():
             yield self._if_new(self._share(trait, now.matching(pattern) & is_text))
-        yield self._rise("a placeholder", now.is_placeholder, self.count)
+        yield self._rise("a placeholder", now.is_placeholder, self.count, FORMAT)
         if len(self.earlier) >= FEWEST_VALUES:
             least = np.quantile(self.earlier.lengths, MOST)
-            yield self._if_new(self._fall("a long text", lambda own: own.lengths >= least))
+            yield self._if_new(self._fall("a long text", lambda own: own.lengths >= least, FORMAT))
         if self._has_categories:
             yield self._rise("a value that is new", self._is_new & is_text, self._sample_size)
 
@@ -242,7 +244,9 @@ class _Column:
             # The circular mean. A time zone error moves rows out of the 12 hours around it.
             peak = np.angle(np.nansum(np.exp(2j * np.pi * earlier / DAY)))
             says = "a time in its busier half of the day"
-            yield self._fall(says, lambda own: np.cos(2 * np.pi * own.clock / DAY - peak) > 0)
+            yield self._fall(
+                says, lambda own: np.cos(2 * np.pi * own.clock / DAY - peak) > 0, SHARE
+            )
         yield from self._span(times[~np.isnan(times)])
         yield from self._gone_back()
         if self.each and not (np.isnan(times).all() or np.isnan(self.each[0].times).all()):
@@ -284,7 +288,9 @@ class _Column:
                 "time_span_factor", 1 / span, explain, "", self.name, limits.SIZE, noise=noise
             )
 
-    def _rise(self, trait: str, rows: Mask, draws: int = 0, *, of_rows: bool = False) -> Number:
+    def _rise(
+        self, trait: str, rows: Mask, draws: int = 0, level: Level = SHARE, *, of_rows: bool = False
+    ) -> Number:
         """The share of values with a trait, as a level. `draws` is the effective sample size."""
         filled = self.values.filled
         share = (rows := rows & filled).sum() / (len(rows) if of_rows else self.count)
@@ -295,17 +301,17 @@ class _Column:
             return self._explained(f"{says}, where {percent(typical)} is usual", odd)
 
         draws = draws or min(self._sample_size, _ROWS_IN_A_CLUSTER * self.values.distinct)
-        return self._number(share, explain, trait, level=SHARE, rows=draws)
+        return self._number(share, explain, trait, level=level, rows=draws)
 
     def _share(self, trait: str, rows: Mask) -> Number:
-        return replace(self._rise(trait, rows), level=limits.SHARE_BOTH_WAYS)
+        return self._rise(trait, rows, level=limits.FORMAT_BOTH_WAYS)
 
-    def _fall(self, trait: str, has_it: Callable[[Values], Mask]) -> Number:
+    def _fall(self, trait: str, has_it: Callable[[Values], Mask], level: Level) -> Number:
         """The drop in a trait's share, relative to the pooled earlier values that define the trait.
 
         The value is 50% plus that drop, added on the arcsine scale, where the variance is constant.
         """
-        number = self._rise(trait, has_it(self.values))
+        number = self._rise(trait, has_it(self.values), level=level)
         before = float(has_it(self.earlier).mean())
         fall = SHARE.scaled(before) - SHARE.scaled(number.value)
         value = SHARE.unscaled(max(0, SHARE.scaled(0.5) + fall))
@@ -322,8 +328,7 @@ class _Column:
             return self._explained(says, self.values.filled)
 
         noise = max(noise, float(logs.std() / np.sqrt(min(len(logs), self._sample_size))))
-        level = limits.SIZE_BOTH_WAYS
-        return Number("scale_factor", value, explain, part, self.name, level, noise=noise)
+        return Number("scale_factor", value, explain, part, self.name, limits.SCALE, noise=noise)
 
     def _number(
         self, value: Any, explain: Callable[[float], Explanation], part: str, **more: Any

@@ -11,6 +11,7 @@ from spatial_health.common import arrow, nested_values, sets
 from spatial_health.common import lazy_polars as pl
 from spatial_health.common.caching import cached
 from spatial_health.compare.constants import (
+    ALL_BUT_A_FEW,
     FEW,
     FEWEST_VALUES,
     LARGE,
@@ -171,7 +172,9 @@ class Values:
         """Whether the values are unique texts or integers. Floats and times are unique by
         chance."""
         is_code = (self.kinds == meaning.TEXT) | (self.numbers % 1 == 0)
-        return bool(is_code.all()) and self.distinct == len(self) >= FEWEST_VALUES
+        # Count the texts, since the hashes of many values collide.
+        may_be = is_code.all() and self.distinct >= ALL_BUT_A_FEW * len(self)
+        return bool(may_be) and self.texts.n_unique() == len(self) >= FEWEST_VALUES
 
     @property
     def is_serial(self) -> bool:

@@ -9,7 +9,7 @@ from spatial_health.common import sets
 from spatial_health.common.samples import LARGE_SAMPLE, sample_of
 from spatial_health.compare.area import Area, most_strays
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.constants import LARGE
+from spatial_health.compare.constants import CANDIDATES, LARGE
 from spatial_health.editions.edition import Edition
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
@@ -126,12 +126,13 @@ def in_feed(
     space = _in_space(batch, rows)
     apart = ~reached(space, beyond[rows] <= far, far)
     is_all_apart = np.count_nonzero(~apart) <= most_strays(len(rows)) / 2
-    remaining = apart & (not (alone and is_all_apart))
-    while remaining.any():
-        group = reached(space, np.arange(len(rows)) == remaining.argmax(), far)
-        remaining &= ~group
-        if group.sum() > most_strays(len(rows)) and beyond[rows[group]].min() < growth:
-            apart &= ~group
+    remaining = np.flatnonzero(apart & (not (alone and is_all_apart)))
+    for seed in sample_of(remaining, CANDIDATES):  # a large cluster will have one of these
+        if seed in remaining:
+            is_linked = reached(space[remaining], remaining == seed, far)
+            group, remaining = remaining[is_linked], remaining[~is_linked]
+            if len(group) > most_strays(len(rows)) and beyond[rows[group]].min() < growth:
+                apart[group] = False
     return Strays(far, rows[apart], space[apart], beyond[rows[apart]])
 
 

@@ -70,6 +70,7 @@ def patterns(old: Values, new: Values) -> Iterator[Pattern]:
     yield from _of_numbers(old.numbers, new.numbers, are_ids=old.is_serial)
     yield from _of_times(old.times, new.times)
     yield from _gone_back(old, new)
+    yield from _as_floats(old, new)
     is_text = both & ((old.kinds == meaning.TEXT) | (new.kinds == meaning.TEXT))
     yield from _of_texts(old, new, is_text & ~(old.is_date & new.is_date), both & old.is_date)
     yield Pattern("blank", "has turned blank", old.filled & ~new.filled, Needs.GROUP)
@@ -244,6 +245,14 @@ def on_one_day(old: Values, new: Values) -> Mask:
     if len(np.unique(old.times[both] // DAY)) <= FEWEST_VALUES or np.mean(old.commonest) > LARGE:
         return np.zeros_like(both)
     return np.asarray(both & (np.abs(new.times - np.median(new.times[both])) <= DAY / 2))
+
+
+def _as_floats(old: Values, new: Values) -> Iterator[Pattern]:
+    """Detect codes that were read as numbers and written back, as 01067 becomes 1067.0."""
+    if old.is_stored_as_text and (rows := new.matching(r"^\d+\.0+$")).any():
+        is_same = old.texts.cast(pl.Float64, strict=False).to_numpy() == new.numbers
+        rows = rows & is_same & old.matching(r"^\d+$")
+        yield Pattern("float", "has been read as a floating-point number", rows, Needs.BULK)
 
 
 def _of_texts(old: Values, new: Values, are_texts: Mask, were_dates: Mask) -> Iterator[Pattern]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.marking import MarkedRows
-from spatial_health.checks.topology import offender_of
+from spatial_health.checks.topology import REASONS
 from spatial_health.common.parallel import on_all_cores
 from spatial_health.geo.rows import Rows, assess
 from spatial_health.measures.condition import Condition
@@ -95,4 +95,4 @@ def _overlapping_only_copies(evidence: Evidence) -> dict[bytes, str]:
     for pair in (fault.rows for fault in overlaps):
         one, other = pair.table["wkb"]
         (copies if one == other and pair.in_batch.all() else others).update((one, other))
-    return dict.fromkeys(copies - others, offender_of(overlaps[0]).reason) if overlaps else {}
+    return dict.fromkeys(copies - others, REASONS["overlap"])

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from spatial_health.checks.base import Finding
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.marking import MarkedRows
-from spatial_health.checks.topology import offender_of
+from spatial_health.checks.topology import offence_of
 from spatial_health.editions.offenders import offenders_of
 from spatial_health.inspection import row_keys
 from spatial_health.ledger.history import History
@@ -41,7 +41,7 @@ class Offending:
                     self._add(name, (f"{prefix}{key}" for key in keys), offenders)
             if (study := evidence.topology) and finding.between_rows:
                 faults = study.faults if self._has_room(len(study.faults)) else []
-                offenders = (offender_of(fault) for fault in faults)
+                offenders = (offence_of(fault, study.frame).offender for fault in faults)
                 self._add(name, map(row_keys.of_fault, faults), offenders)
 
     def add(self, marked: MarkedRows) -> None:

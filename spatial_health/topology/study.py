@@ -90,9 +90,7 @@ def of_snapshot(
     typical = batch.typical_area if remember else None
     found = batch.faults(_OF_POLYGONS if typical else {*compared, *expected} & _OF_POLYGONS)
     faults = [fault for fault in found if fault.kind in expected]
-    doubtful = [
-        f for f in found if f.kind in compared and not _has_new_invalid_row(f, were_invalid)
-    ]
+    doubtful = _without_new_invalid_rows([f for f in found if f.kind in compared], were_invalid)
     usual: list[Fault] = []
     if doubtful and earlier:
         if isinstance(earlier, LayerToSearch):
@@ -108,11 +106,15 @@ def of_snapshot(
     return Study(search.frame, faults, expected, compared, kept, usual)
 
 
-def _has_new_invalid_row(fault: Fault, were_invalid: Collection[tuple[float, ...]]) -> bool:
-    """Such a row may be the cause of the fault, and `validity` already counts it."""
-    invalid = fault.rows.table["wkb"][fault.rows.table["invalid"]]
+def _without_new_invalid_rows(
+    faults: Sequence[Fault], were_invalid: Collection[tuple[float, ...]]
+) -> list[Fault]:
+    """A newly invalid row may be the cause of a fault, and `validity` already counts it."""
+    of_each = [fault.rows.table["wkb"][fault.rows.table["invalid"]] for fault in faults]
+    invalid = np.array([*{wkb for own in of_each for wkb in own}], dtype=object)
     boxes = assess(Chunk(shapes=invalid, crs=NO_CRS)).bounds.tolist() if len(invalid) else ()
-    return any(tuple(box) not in were_invalid for box in boxes)
+    new = {wkb for wkb, box in zip(invalid, boxes, strict=True) if tuple(box) not in were_invalid}
+    return [fault for fault, own in zip(faults, of_each, strict=True) if new.isdisjoint(own)]
 
 
 def of_increment(

@@ -83,7 +83,7 @@ def test_a_null_rate_has_heavier_tails_than_another_share_once_its_history_is_lo
 
 def test_a_level_that_may_stray_both_ways_has_its_limit_on_the_side_of_the_value():
     history = [Observed(0.5)] * 9
-    low, high = (limit(history, limits.SHARE_BOTH_WAYS, value).value for value in (0.1, 0.9))
+    low, high = (limit(history, limits.FORMAT_BOTH_WAYS, value).value for value in (0.1, 0.9))
     assert (low < 0.5 < high, low + high) == (True, pytest.approx(1))
 
 

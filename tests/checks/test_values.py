@@ -9,7 +9,8 @@ import pytest
 import shapely
 
 from spatial_health import check
-from spatial_health.checks import values_in_snapshot
+from spatial_health.checks import values_in_feed, values_in_snapshot
+from spatial_health.compare.forms import Values
 from tests.support import editions
 from tests.support.lots import lots, save
 
@@ -647,3 +648,42 @@ def test_slashed_dates_that_go_back_by_over_a_year_are_damage():
 
     judged(dated(2026), "first")
     assert "seen has gone back in time" in judged(dated(2024), "next", record=False).why
+
+
+def test_a_feeds_first_weekend_excuses_no_change_of_format_or_unit():
+    for day in range(5):  # Monday to Friday
+        assert judged(layer(day, day), f"2026-03-0{day + 2}").why == ""
+    for fault in ("scaled", "in feet", "zeros lost", "encoded twice", "padded"):
+        saturday = FAULTS[fault][0](layer(5, 5))
+        assert judged(saturday, "2026-03-07", record=False).check("values").holds, fault
+    assert judged(layer(5, 5).head(100), "2026-03-07").why == ""
+
+
+def test_codes_that_have_passed_through_a_float_are_damaged():
+    judged(layer(), "first")
+    why = judged(text("zip", lambda code: str(float(code)))(layer()), "next").why
+    assert "zip has been read as a floating-point number in 600 rows" in why
+
+
+def test_a_large_column_is_a_key_although_some_hashes_collide():
+    values = Values(np.arange(300_000) * 3)
+    assert values.distinct < len(values)
+    assert values.is_key
+
+
+def test_a_large_feed_is_searched_for_repeated_keys_in_all_its_rows(monkeypatch):
+    monkeypatch.setattr(values_in_feed, "LARGE_SAMPLE", 1000)
+
+    def batch(day):
+        chance = np.random.default_rng(day)
+        places = shapely.points(editions.ORIGIN + chance.uniform(0, 5000, (20_000, 2)))
+        codes = [f"T{n}" for n in chance.permutation(20_000) + 10**6 * (day + 1)]
+        return geopandas.GeoDataFrame({"trip": codes}, geometry=places, crs=25832)
+
+    def why(own, day):
+        return check(own, ledger="runs.db", batch_id=day, load="incremental").why
+
+    assert [why(batch(day), day) for day in range(3)] == [""] * 3
+    repeated = batch(3)
+    repeated.loc[10_000:13_999, "trip"] = repeated.trip[1:4001].to_numpy()
+    assert "trip was unique, and is blank or repeated in 20%" in why(repeated, 3)

@@ -1,5 +1,6 @@
 """The signals of the `values` check for a snapshot: how each column changed, and in which rows."""
 
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -222,7 +223,8 @@ class _Column:
         if pattern.needs == Needs.BULK and least >= bulk * np.count_nonzero(among):
             return rows, ""
         if weight > 1:  # sample the unchanged rows at the same rate as the changed ones
-            among &= np.arange(len(among)) % round(weight) == 0
+            sampled = sample_rows(len(among), math.ceil(len(among) / round(weight)))
+            among &= np.bincount(sampled, minlength=len(among)) > 0
             among[changes.old[self.all]] = False
         group = where.find(changes.before, old, min_rows, among, where.of_column(self.pair.old))
         if group and group.says != where.WHOLE and may_be_an_edit:

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from spatial_health.compare.constants import FEW, LARGE, MOST, NOTICEABLE
+from spatial_health.compare.constants import FEW, LARGE, MOST, NOTICEABLE, TOLERANCE
 from spatial_health.compare.tile_pairs import BLOCKS, BandChange, Grid
 from spatial_health.geo.arrays import Floats
 
@@ -53,6 +53,8 @@ def is_scrambled(now: Floats, then: Floats) -> bool:
 
     def roughness(cells: Floats) -> float:
         """Geary's C along the rougher axis: near 0 for a smooth surface, and 1 for noise."""
+        if np.isfinite(cells).any():  # one spike would look like noise
+            cells = np.clip(cells, *np.nanquantile(cells, [TOLERANCE, 1 - TOLERANCE]))
         steps = [np.diff(cells, axis=axis) ** 2 for axis in (0, 1)]
         if min(np.isfinite(own).sum() for own in steps) < BLOCKS**2 or not np.nanvar(cells):
             return np.nan

@@ -1,4 +1,4 @@
-"""A tile's *cells*: a sample of its pixels or points on a regular grid.
+"""A tile's *cells*: a sample of its pixels or points on a grid.
 
 The cells are an array of shape (bands, rows, columns), with north-west first and NaN for no data.
 They are real values, so they are stored in the tile's edition, and never in its profile.
@@ -35,9 +35,12 @@ def stored_in(profile: Profile) -> dict[str | None, bytes]:
     return dict(zip(names, edition.values(CELLS).to_pylist(), strict=True))
 
 
-def spaced(count: int, among: int) -> Indices:
-    """`count` evenly spaced indices. They are symmetric, so a mirrored raster has the same cells."""
-    found = ((np.arange(count) + 0.5) * among / count).astype(np.intp)
+def spaced(count: int, among: int, offsets: Floats | float = 0.5) -> Indices:
+    """One index from each of `count` equal runs, at these offsets within them.
+
+    They are symmetric, so a mirrored raster has the same cells.
+    """
+    found = ((np.arange(count) + offsets) * among / count).astype(np.intp)
     return np.where(np.arange(count) < count / 2, found, among - 1 - found[::-1])
 
 

@@ -225,7 +225,7 @@ class Edition(Arrays):
 
     @cached
     def sampled_places(self) -> DistinctPlaces:
-        """The places of a systematic sample, which are far quicker to index than all of them."""
+        """The places of a sample, which are far quicker to index than all of them."""
         if len(self) <= _SOME_PLACES:
             return self.places
         rows = sample_of(np.flatnonzero(self.placed), _SOME_PLACES)

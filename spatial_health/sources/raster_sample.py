@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from spatial_health.common.samples import jitter
 from spatial_health.editions.cells import SIDE, spaced
 from spatial_health.geo.arrays import Floats
 from spatial_health.model.tiles import MOST_CLASSES, Band
@@ -23,7 +24,8 @@ class Sample:
             (dataset.scales[i - 1], dataset.offsets[i - 1]) for i in indexes[:_MOST_BANDS]
         ]
         self._whole_numbers = "int" in dataset.dtypes[0] and "complex" not in dataset.dtypes[0]
-        rows, columns = (spaced(min(SIDE, pixels), pixels) for pixels in dataset.shape)
+        sides = ((min(SIDE, pixels), pixels) for pixels in dataset.shape)
+        rows, columns = (spaced(cells, pixels, jitter(cells)) for cells, pixels in sides)
         # Follow the geotransform, which may store rows south-up or columns from the east.
         self._rows = rows[:: -1 if dataset.transform.e > 0 else 1]
         self._columns = columns[:: -1 if dataset.transform.a < 0 else 1]

@@ -84,7 +84,7 @@ DAMAGE = {
     "in band 2 the values that band 1 had": (BANDS[[0, 0]], BANDS[:2]),
     "linear function of its earlier values in about 100%": (LAND + 47, LAND),
     "no longer similar": (LAND.T.reshape(LAND.shape)[:, ::-1].T.reshape(LAND.shape), LAND),
-    "merged into one in about 9%": (np.minimum(resurveyed(LAND), np.quantile(LAND, 0.9)), LAND),
+    "merged into one in about 8%": (np.minimum(resurveyed(LAND), np.quantile(LAND, 0.9)), LAND),
     "has lost its last digits": ((LAND / 20).round(), LAND / 20),
     "far fewer distinct values": (LAND.round(-1) + 0.5, LAND),
     "nulls replaced by a placeholder": (wiped(LAND, 0.1, 0), wiped(LAND, 0.1, NODATA)),
@@ -390,3 +390,11 @@ def test_a_tile_keeps_the_hash_that_its_releases_are_stored_under():
     fields = "kind features faults nodata_ratio geotransform checksum traits value_range crs bounds"
     earlier = tile.model_dump_json(include=set(fields.split()))
     assert CHECKSUM.of_tile(tile, None).content == zlib.crc32(earlier.encode())
+
+
+@pytest.mark.parametrize("period", [2, 4, 8])
+def test_dead_rows_are_found_although_they_recur_as_regularly_as_a_grid(period):
+    image = np.kron(LAND[:64, :64], np.ones((8, 8))) + np.random.default_rng(0).random((512, 512))
+    striped = image.copy()
+    striped[1::period] = 0
+    assert "band 1 never had a 0 before" in against(striped, image).why

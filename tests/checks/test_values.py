@@ -687,3 +687,25 @@ def test_a_large_feed_is_searched_for_repeated_keys_in_all_its_rows(monkeypatch)
     repeated = batch(3)
     repeated.loc[10_000:13_999, "trip"] = repeated.trip[1:4001].to_numpy()
     assert "trip was unique, and is blank or repeated in 20%" in why(repeated, 3)
+
+
+def test_a_feed_whose_rows_repeat_a_cycle_is_sampled_evenly():
+    sensors = {"temperature": 20, "pressure": 1000, "humidity": 60, "wind": 4}
+
+    def batch(day, stations):
+        chance = np.random.default_rng(day)
+        places = editions.ORIGIN + np.random.default_rng(0).uniform(0, 5000, (stations, 2))
+        columns = {
+            "sensor": np.tile([*sensors], stations),
+            "value": np.tile([*sensors.values()], stations) * chance.normal(1, 0.1, 4 * stations),
+        }
+        return geopandas.GeoDataFrame(columns, geometry=shapely.points(places).repeat(4), crs=25832)
+
+    def why(own, day, **options):
+        return check(own, ledger="runs.db", batch_id=day, load="incremental", **options).why
+
+    assert [why(batch(day, 10_000), day) for day in range(5)] == [""] * 5
+    broken = batch(5, 10_000)
+    broken.loc[broken.sensor == "wind", "value"] = -9999
+    assert "value has a" in why(broken, 5, record=False)
+    assert why(batch(5, 10_001), 5) == ""

@@ -24,7 +24,8 @@ def sample_rows(count: int, most: int = SMALL_SAMPLE) -> NDArray[np.intp]:
     """The indices of at most `most` out of `count` rows: one from each run of equal length."""
     step = -(-count // most) or 1
     starts = np.arange(0, count, step)
-    return starts + (jitter(len(starts)) * np.minimum(step, count - starts)).astype(np.intp)
+    offsets = jitter(len(starts)) * np.minimum(step, count - starts)
+    return np.asarray(starts + offsets, np.intp)
 
 
 def sample_of(values: _Array, most: int = SMALL_SAMPLE) -> _Array:

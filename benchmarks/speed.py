@@ -13,6 +13,7 @@ from pathlib import Path
 from psycopg.conninfo import conninfo_to_dict
 
 from benchmarks import data
+from benchmarks.layouts import layouts
 from benchmarks.timing import (
     OURS,
     PEERS,
@@ -372,6 +373,7 @@ def main(names):
         small,
         gate,
         scaling,
+        layouts,
         topology,
         delivery,
         increments,

@@ -1,8 +1,10 @@
 """Habits of good data that look like damage, each beside the damage that it resembles."""
 
+import geopandas
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 
 from spatial_health import check
 from tests.support import editions
@@ -193,3 +195,16 @@ def test_an_editor_may_drop_a_word_from_one_districts_names(cut, verdict):
     before = lots(rows=1000).assign(district=district, name=names)
     after = before.assign(name=before.name.mask(district == 0, before.name.str[:cut]))
     assert against(before, after).verdict == verdict
+
+
+def test_a_piece_of_a_winding_line_is_not_a_reversed_line():
+    chance = np.random.default_rng(0)
+    paths = chance.uniform(0, 20_000, (8000, 1, 2)) + chance.normal(0, 20, (8000, 7, 2)).cumsum(1)
+    paths += 500_000, 5_700_000
+    pieces = [*shapely.linestrings(paths[:, :4]), *shapely.linestrings(paths[:, 3:])]
+    geopandas.GeoSeries(shapely.linestrings(paths), crs=25832).to_frame("geometry").to_parquet(
+        "whole.parquet"
+    )
+    report = check(geopandas.GeoSeries(pieces, crs=25832), reference="whole.parquet")
+    assert report.metrics["gis.spatial.reversed_ratio"] < 0.001
+    assert report.check("change").verdict == "pass"

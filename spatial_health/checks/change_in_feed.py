@@ -1,6 +1,6 @@
 """The signals of the `change` check for a batch of a feed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,8 +12,16 @@ from spatial_health.checks.evidence import BatchName, Evidence
 from spatial_health.checks.history import FEWEST_BATCHES
 from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number, key_of, since_batch
+from spatial_health.checks.values_shown import sample
 from spatial_health.common.wording import about, distance, percent, plural
-from spatial_health.compare.constants import DRIFT_METERS, LARGE, NOTICEABLE, SEVERAL
+from spatial_health.compare.constants import (
+    CANDIDATES,
+    DRIFT_METERS,
+    LARGE,
+    MOST,
+    NOTICEABLE,
+    SEVERAL,
+)
 from spatial_health.compare.feeds import Feed, sent_before
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.measure import edition_of
@@ -51,15 +59,12 @@ def _resent(evidence: Evidence) -> Iterator[Number]:
     twin = evidence.recorded.identical_to
     if not (earlier or twin):
         return
-    # A load may add a timestamp to each row, so match rows by id and location, not by values.
-    by_id = len(earlier) > 1 and all(edition.id_column for edition in (batch, *earlier[:2]))
-    # But not if ids normally recur at the same location, as those of weather stations do.
-    by_id = by_id and sent_before(earlier[0], earlier[1:2], by_id=True)[0].mean() < LARGE
     if twin:
         seen: dict[BatchName, np.ndarray] = {twin: np.ones(len(batch))}
     else:  # if the earlier batch was sampled, one match stands for several rows
-        each = zip(evidence.earlier.items(), sent_before(batch, earlier, by_id=by_id), strict=True)
-        seen = {name: found * max(1, batch.rate / own.rate) for (name, own), found in each}
+        found = sent_before(batch, earlier, _identifying_columns(batch, earlier))
+        each = zip(evidence.earlier.items(), found, strict=True)
+        seen = {name: rows * max(1, batch.rate / own.rate) for (name, own), rows in each}
     weights = np.array([*seen.values()])
     rows = np.flatnonzero(weights.any(axis=0))
     count = min(round(np.where(weights, weights, np.inf)[:, rows].min(axis=0).sum()), len(batch))
@@ -69,6 +74,30 @@ def _resent(evidence: Evidence) -> Iterator[Number]:
     says = f"{about(is_estimate)}{rows_of(batch, count)} were in batch {most.id}{others} already"
     explained = Explanation(says, [OffendingRows(batch, rows, "was sent before")])
     yield Number("resent_ratio", count / len(batch), lambda _: explained, rows=len(batch))
+
+
+def _identifying_columns(batch: Edition, earlier: Sequence[Edition]) -> Sequence[str]:
+    """The columns that identify a row, with its geometry and id.
+
+    A load may add a timestamp or a GUID to each row. So an id is enough, and so is a time that
+    shows the latest batch to have come again. Neither counts if it normally recurs at the same
+    location, as a weather station's id does.
+    """
+
+    def repeats(number: int, by: Sequence[str]) -> float:
+        """The share of a batch that repeats the one before. 0 is this batch, 1 the latest, and so on."""
+        later, *before = [batch, *earlier][number : number + 2]
+        return float(sent_before(later, before, by)[0].mean())
+
+    if len(earlier) > 1:
+        if all(own.id_column for own in (batch, *earlier[:2])) and repeats(1, []) < LARGE:
+            return []
+        for name in batch.attributes:
+            is_time = sample(batch, name, CANDIDATES).is_date.mean() >= MOST
+            usual = (repeats(number, [name]) for number in range(1, len(earlier)))
+            if is_time and repeats(0, [name]) >= MOST and max(usual) < LARGE:
+                return [name]
+    return batch.attributes
 
 
 def _count(evidence: Evidence) -> Iterator[Number]:

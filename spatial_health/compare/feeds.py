@@ -24,17 +24,17 @@ _EXPECTED_QUANTILE = LARGE
 """The quantile of the earlier batches' shares to expect: nearly every batch had at least that."""
 
 
-def sent_before(batch: Edition, earlier: Iterable[Edition], *, by_id: bool) -> list[Mask]:
+def sent_before(batch: Edition, earlier: Iterable[Edition], by: Sequence[str]) -> list[Mask]:
     """For each earlier edition, a mask of the rows that repeat one of its rows: the same geometry,
-    and the same id or the same values."""
+    the same id if there is one, and the same values in the columns `by`."""
 
     @cache
     def of_batch(column: str | None) -> hashing.Hashes:
         return _hashes(batch, column, np.arange(len(batch)))
 
     def repeated_from(edition: Edition) -> Mask:
-        names = [] if by_id else same_columns(edition.attributes, batch.attributes).items()
-        columns = [(COLUMN + then, COLUMN + now) for then, now in names if now]
+        names = same_columns(edition.attributes, batch.attributes).items()
+        columns = [(COLUMN + then, COLUMN + now) for then, now in names if now and now in by]
         ids = [("id", "id")] if batch.id_column and edition.id_column else []
         rows = [np.arange(len(edition)), np.arange(len(batch))]
         keys = [np.zeros(len(own), np.uint64) for own in rows]
@@ -50,7 +50,7 @@ def sent_before(batch: Edition, earlier: Iterable[Edition], *, by_id: bool) -> l
         return np.bincount(rows[1], minlength=len(batch)) > 0
 
     none = np.zeros(len(batch), dtype=bool)
-    return [repeated_from(own) if by_id or own.description.has_shapes else none for own in earlier]
+    return [repeated_from(own) if own.description.has_shapes or not by else none for own in earlier]
 
 
 def _hashes(edition: Edition, array: str | None, rows: Indices) -> hashing.Hashes:

@@ -154,3 +154,21 @@ def test_the_circle_that_is_called_silent_has_no_row(cli):
     radius, *centre = (float(own.replace(",", "")) for own in found.groups())
     (centre,) = geopandas.GeoSeries(shapely.points([centre]), crs=4326).to_crs(25832)
     assert shapely.distance(shapely.points(left), centre).min() > radius
+
+
+@pytest.mark.parametrize("places", ["scattered", "stations"])
+def test_a_batch_that_comes_again_is_held_although_the_load_has_stamped_it(places):
+    def judged(number, loaded):
+        points = shapely.points(day(number * (places == "scattered"), 200))
+        columns = {
+            "installed": [f"2020-01-{1 + n % 28:02}" for n in range(200)],
+            "month": "2026-02-01" if number < 3 else "2026-03-01",
+            "seen": [f"2026-03-{number:02}T{n % 24:02}:00" for n in range(200)],
+            "loaded_at": f"2026-03-{loaded:02}T23:59",
+        }
+        layer = geopandas.GeoDataFrame(columns, geometry=points, crs=25832)
+        return check(layer, ledger="runs.db", batch_id=loaded, load="incremental").why
+
+    assert [judged(number, number) for number in range(1, 4)] == [""] * 3
+    assert "200 rows (100%) were in batch 3 already" in judged(3, 4)
+    assert judged(4, 5) == ""

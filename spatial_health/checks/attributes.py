@@ -82,7 +82,7 @@ def _new_columns(evidence: Evidence, profiles: Sequence[Profile]) -> Iterator[st
     known |= {*renamed, *(find_column(name, names) for name in evidence.declared.ignore_columns)}
     new = [n for n in names if n not in known and n.casefold() not in LOADER_IDS]
     if new := [repr(name) for name in new if not is_generated_column(name, batch)]:
-        yield f"{plural(len(new), 'new column')}: {first_few(new, 10)}"
+        yield f"{plural(len(new), 'new column')}: {first_few(new)}"
 
 
 def _text_among_numbers(evidence: Evidence, earlier: Profile) -> Iterator[str]:

@@ -21,7 +21,13 @@ from typing import NamedTuple
 
 from spatial_health.checks import history
 from spatial_health.checks.history import FEWEST_BATCHES, RECENT_BATCHES, History, Observed
-from spatial_health.compare.constants import ALL_BUT_A_FEW, MAX_Z_SCORE, NOTICEABLE, SEVERAL
+from spatial_health.compare.constants import (
+    ALL_BUT_A_FEW,
+    DISTINCT_FACTOR,
+    MAX_Z_SCORE,
+    NOTICEABLE,
+    SEVERAL,
+)
 
 MARGIN = 2
 CREEP = 1.5
@@ -83,8 +89,8 @@ class Level:
     """The prior standard deviation, on that scale."""
     both_ways: bool = False
     grows: bool = False
-    is_format: bool = False
-    """Whether it describes how the data is written, or in which unit. No weekend changes that."""
+    weekend_effect: float | None = None
+    """How far a weekend may move it, on that scale. None if that is unknown, as for a row count."""
     starts_at_zero: bool = False
     """Whether its normal value is 0, so that it has a limit even without history."""
     least_rise: float = 0
@@ -105,9 +111,9 @@ class Level:
 
 
 SHARE, SIZE, COUNT = Level(True, 0.03), Level(False, 0.1), Level(False, 0.15)
-FORMAT = replace(SHARE, is_format=True)
+FORMAT = replace(SHARE, weekend_effect=0)
 FORMAT_BOTH_WAYS = replace(FORMAT, both_ways=True)
-SCALE = replace(SIZE, both_ways=True, is_format=True)
+SCALE = replace(SIZE, both_ways=True, weekend_effect=math.log(DISTINCT_FACTOR))
 GROWING_COUNT = replace(COUNT, grows=True)
 LIVE_DROP = replace(COUNT, least_rise=1)
 """For a live snapshot's `earlier rows / rows`. Its count may always halve."""
@@ -208,7 +214,8 @@ def of_level(
     scaled = [seen._replace(value=level.scaled(seen.value)) for seen in past]
     apart = MAX_Z_SCORE * math.hypot(level.spread, noise)
     peers = history.like_today(scaled, today, lambda one, other: abs(one - other) > apart)
-    if history.is_first_of_its_days(scaled, today) and not level.is_format:
+    is_first = history.is_first_of_its_days(scaled, today)
+    if is_first and level.weekend_effect is None:
         peers = peers[:2]  # a short history gives a wide interval
     is_lower = level.scaled(value) < median(seen.value for seen in peers[:RECENT_BATCHES])
     side = -1 if level.both_ways and is_lower else 1
@@ -225,6 +232,7 @@ def of_level(
         return typical, max(float(interval), CREEP * released)
 
     typical, above = _capped_median_and_margin(peers, reach, grows=level.grows)
+    above = max(above, level.weekend_effect or 0) if is_first else above
     highest, typical = (level.unscaled(side * own) for own in (typical + above, typical))
     if 2 * max(seen.value for seen in past) < 1:
         highest = min(highest, level.most)

@@ -10,7 +10,7 @@ from spatial_health.common import hashing, sets
 from spatial_health.common import lazy_polars as pl
 from spatial_health.common.names import same_columns
 from spatial_health.common.samples import LARGE_SAMPLE, sample_of
-from spatial_health.compare.constants import CANDIDATES, FEW, LARGE, MINOR, NEARLY_ALL, SEVERAL
+from spatial_health.compare.constants import FEW, LARGE, MINOR, NEARLY_ALL, SEVERAL
 from spatial_health.editions import fingerprint
 from spatial_health.editions.arrays import COLUMN
 from spatial_health.editions.edition import Edition
@@ -18,6 +18,7 @@ from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
 from spatial_health.measures import meaning
 
+_PROBES = 300
 _MEDIAN = 0.5
 _ACROSS = np.linspace(MINOR, NEARLY_ALL, FEW)
 _EXPECTED_QUANTILE = LARGE
@@ -154,7 +155,7 @@ class Feed:
 def _silent_circles(batch: Floats, known: Sequence[Floats]) -> tuple[float, Floats, Floats]:
     """Find circles around earlier locations that hold no location of the batch. Return (their usual
     combined share of the locations, centres, radii), busiest circle first."""
-    centres = sample_of(np.concatenate(known), CANDIDATES)
+    centres = sample_of(np.concatenate(known), _PROBES)
     radii = 0.999 * nearby.nearest(centres, batch)[0]
     shares = [_inside(places, centres, radii).mean(axis=1) for places in known]
     due = np.quantile(shares, _EXPECTED_QUANTILE, axis=0, method="lower") * (radii > 0)

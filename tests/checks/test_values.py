@@ -656,7 +656,8 @@ def test_a_feeds_first_weekend_excuses_no_change_of_format_or_unit():
     for fault in ("scaled", "in feet", "zeros lost", "encoded twice", "padded"):
         saturday = FAULTS[fault][0](layer(5, 5))
         assert judged(saturday, "2026-03-07", record=False).check("values").holds, fault
-    assert judged(layer(5, 5).head(100), "2026-03-07").why == ""
+    quiet = layer(5, 5).head(100)
+    assert judged(quiet.assign(building=(quiet.building * 2.5).round()), "2026-03-07").why == ""
 
 
 def test_codes_that_have_passed_through_a_float_are_damaged():

@@ -660,10 +660,15 @@ def test_a_feeds_first_weekend_excuses_no_change_of_format_or_unit():
     assert judged(quiet.assign(building=(quiet.building * 2.5).round()), "2026-03-07").why == ""
 
 
-def test_codes_that_have_passed_through_a_float_are_damaged():
-    judged(layer(), "first")
-    why = judged(text("zip", lambda code: str(float(code)))(layer()), "next").why
-    assert "zip has been read as a floating-point number in 600 rows" in why
+def test_codes_that_have_passed_through_a_float_are_damaged_but_amounts_are_not():
+    earlier = layer().assign(seats=[str(n % 150) for n in range(ROWS)])
+    judged(earlier, "first")
+
+    def why(column):
+        return judged(text(column, lambda own: str(float(own)))(earlier), "next", record=False).why
+
+    assert "zip has been read as a floating-point number in 600 rows" in why("zip")
+    assert why("seats") == ""
 
 
 def test_a_large_column_is_a_key_although_some_hashes_collide():

@@ -185,7 +185,8 @@ class _Column:
         if fills_blanks and identical(above, now).mean() >= PURITY:
             yield pattern("filled", "has its nulls filled from the row above", needs=Needs.GROUP)
         positions = self.changes.new[self.pairs]
-        if not self.old.is_serial and what.is_row_sequence(self.new.numbers, positions):
+        was_counter = self.old.is_serial or what.is_row_sequence(self.old.numbers, positions)
+        if not was_counter and what.is_row_sequence(self.new.numbers, positions):
             yield pattern("counter", "counts up from row to row", needs=Needs.GROUP)
         for other in self.copied_from:
             says = f"has the values that {other} had"

@@ -74,8 +74,13 @@ def patterns(old: Values, new: Values) -> Iterator[Pattern]:
     is_text = both & ((old.kinds == meaning.TEXT) | (new.kinds == meaning.TEXT))
     yield from _of_texts(old, new, is_text & ~(old.is_date & new.is_date), both & old.is_date)
     yield Pattern("blank", "has turned blank", old.filled & ~new.filled, Needs.GROUP)
-    if _is_permuted(old.hashes, new.hashes) and not old.is_serial:
-        yield Pattern("permuted", "has been shuffled between rows", both, Needs.NOTHING)
+    differs = old.hashes != new.hashes  # 5.0 for 5 is another text, but no other row's value
+    if (
+        differs.any()
+        and _is_permuted(old.hashes[differs], new.hashes[differs])
+        and not old.is_serial
+    ):
+        yield Pattern("permuted", "has been shuffled between rows", both & differs, Needs.NOTHING)
     # A later timestamp is new information, even if many rows get the same one.
     is_news = (new.times > old.times) | (old.is_date & new.is_date & np.isnan(old.times))
     yield from _merged(old, new, both & ~is_news)

@@ -46,7 +46,9 @@ class Pairs:
             pairs = sample_of(shift.pairs, 2000)
             old, new = own.before.points(own.old[pairs]), own.after.points(own.new[pairs])
             residual = np.median(np.hypot(*(new - old - shift.offset).T))
-            found[own.new[shift.pairs]] = residual < _RIGID * np.ptp(old, axis=0).max()
+            # The centre of a redrawn shape moves too, even if its vertices have stayed.
+            rigid = shift.pairs[~own.reshaped[shift.pairs]]
+            found[own.new[rigid]] = residual < _RIGID * np.ptp(old, axis=0).max()
         return found
 
     def shift(self, label: Crs) -> Hypothesis | None:

@@ -68,7 +68,10 @@ class Batch:
         runs = {}
         for name, inputs in opened.items():
             series = Series.of(self.dataset, stored[name], was_alone=name == was_alone)
-            history = History(entry, series, not inputs.reference) if entry else None
+            history = None
+            if entry:  # it has no reference if the baseline was started from that reference
+                has_reference = inputs.reference if delivery else entry.reference
+                history = History(entry, series, uses_baseline=not has_reference)
             runs[name] = LayerRun(inputs, self.dataset, self.timings, history, compares)
         return runs
 

@@ -309,3 +309,13 @@ def test_the_network_stays_off_even_where_proj_may_use_it(engines, monkeypatch):
         assert (seen, pyproj.network.is_network_enabled()) == ([False], True)
     finally:
         pyproj.network.set_network_enabled(False)
+
+
+@pytest.mark.parametrize("rows", [40, 120])
+def test_rows_that_gained_a_part_on_one_side_are_not_called_shifted(engines, rows):
+    x, y = (np.mgrid[:12, :10].reshape(2, -1).T * 100 + (500_000, 5_700_000)).T
+    sound, annexes = shapely.box(x, y, x + 30, y + 30), shapely.box(x + 40, y, x + 44, y + 4)
+    batch = np.concatenate([shapely.union(sound, annexes)[:rows], sound[rows:]])
+    report = engines["file"](ewkt(batch, 25832), ewkt(sound, 25832))
+    assert report.verdict == "skip"
+    assert "shifted" not in [cause.kind for cause in report.causes]

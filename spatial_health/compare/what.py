@@ -255,13 +255,14 @@ def on_one_day(old: Values, new: Values) -> Mask:
 def _as_floats(old: Values, new: Values) -> Iterator[Pattern]:
     """Detect codes that were read as numbers and written back, as 01067 becomes 1067.0.
 
-    An amount loses nothing that way. A code has a fixed width, or leading zeros.
+    An amount loses nothing that way. A code is unique, or has a fixed width or leading zeros.
     """
     if old.is_stored_as_text and (rows := new.matching(r"^\d+\.0+$")).any():
         is_same = old.texts.cast(pl.Float64, strict=False).to_numpy() == new.numbers
         rows = rows & is_same & old.matching(r"^\d+$")
         widths = np.unique(old.lengths[rows])
-        if (len(widths) == 1 and widths[0] > 2) or old.matching(r"^0\d")[rows].any():
+        is_fixed = len(widths) == 1 and widths[0] > 2
+        if old.is_key or is_fixed or old.matching(r"^0\d")[rows].any():
             yield Pattern("float", "has been read as a floating-point number", rows, Needs.BULK)
 
 

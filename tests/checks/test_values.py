@@ -661,13 +661,16 @@ def test_a_feeds_first_weekend_excuses_no_change_of_format_or_unit():
 
 
 def test_codes_that_have_passed_through_a_float_are_damaged_but_amounts_are_not():
-    earlier = layer().assign(seats=[str(n % 150) for n in range(ROWS)])
+    earlier = layer().assign(
+        seats=[str(n % 150) for n in range(ROWS)], stop=[str(n * n) for n in range(ROWS)]
+    )
     judged(earlier, "first")
 
     def why(column):
         return judged(text(column, lambda own: str(float(own)))(earlier), "next", record=False).why
 
     assert "zip has been read as a floating-point number in 600 rows" in why("zip")
+    assert "stop has been read as a floating-point number" in why("stop")
     assert why("seats") == ""
 
 

@@ -31,7 +31,7 @@ from spatial_health.compare.constants import (
     PURITY,
 )
 from spatial_health.compare.forms import Values, has_padding
-from spatial_health.compare.what import Needs, Pattern
+from spatial_health.compare.pattern import Needs, Pattern
 from spatial_health.editions.values import ColumnPair, FactPair, identical
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
@@ -47,12 +47,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     min_rows = signals.min_rows(DAMAGED, changes.paired, evidence.thresholds)
     reference = evidence.reference
     was_padded = reference[COLUMNS].fixed_width if reference and COLUMNS in reference else ()
-    changed = {
-        name: sample_of(np.flatnonzero(differs), LARGE_SAMPLE)
-        for name, differs in changes.columns.items()
-        if name != changes.after.id_column and np.count_nonzero(differs) > min_rows
-    }
-    sources = copied.sources_of(changes, changed) if changed else {}
+    sources = copied.sources_of(changes, min_rows)
     for name, pair in changes.pairs_of.items():
         column = _Column(evidence, pair, changes.columns.get(name, ()), sources.get(name, ()))
         if name != changes.after.id_column:
@@ -101,12 +96,15 @@ class _Column:
                 pair.numbers_the_rows or self.old.is_undecoded or self.new.is_undecoded
             )
 
+    @cached
+    def _bytes_per_value(self) -> float:
+        some = sample_of(self.all, CANDIDATES)
+        return float(self.pair.new(self.changes.new[some]).nbytes / len(some)) if len(some) else 0
+
     def _sample_size(self, most: int) -> int:
         """`most`, or fewer for long texts, since the tests read every character."""
-        if not len(some := sample_of(self.all, CANDIDATES)):
-            return most
-        size = self.pair.new(self.changes.new[some]).nbytes / len(some)
-        return max(SMALL_SAMPLE, round(most * _LONG_BYTES / max(size, _LONG_BYTES)))
+        size = max(self._bytes_per_value, _LONG_BYTES)
+        return max(SMALL_SAMPLE, round(most * _LONG_BYTES / size))
 
     def numbers(self, min_rows: float) -> Iterator[Number]:
         most = self._sample_size(MANY_VALUES if len(self.all) > 2 else LARGE_SAMPLE)

@@ -1,23 +1,29 @@
 """Finds columns whose new values are the earlier values of another column."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 
 import numpy as np
 
 from spatial_health.common.samples import sample_of
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.constants import CANDIDATES, PURITY
-from spatial_health.geo.arrays import Indices
 from spatial_health.measures import meaning
 
 
-def sources_of(changes: Changes, changed: Mapping[str, Indices]) -> dict[str, list[str]]:
-    """Map each column to the earlier columns that had its values, in its `changed` pairs.
+def sources_of(changes: Changes, min_rows: float) -> dict[str, list[str]]:
+    """Map each column to the earlier columns that had its values, in the rows that changed.
 
-    Each earlier column is read once for all of them, since a table may have hundreds.
+    It tests the columns that changed in over `min_rows` rows. Each earlier column is read once
+    for all of them, since a table may have hundreds.
     """
-    probes = [sample_of(pairs, CANDIDATES) for pairs in changed.values()]
+    changed = {
+        name: differs
+        for name, differs in changes.columns.items()
+        if name != changes.after.id_column and np.count_nonzero(differs) > min_rows
+    }
+    if not changed:
+        return {}
+    probes = [sample_of(np.flatnonzero(differs), CANDIDATES) for differs in changed.values()]
     columns = [changes.pairs_of[name] for name in changed]
     now = np.concatenate(
         [

@@ -24,6 +24,7 @@ from spatial_health.compare.constants import (
     TOLERANCE,
 )
 from spatial_health.compare.forms import Values
+from spatial_health.compare.pattern import Needs
 from spatial_health.compare.tile_pairs import BandChange
 from spatial_health.compare.tile_values import from_to
 from spatial_health.geo.arrays import Floats
@@ -120,7 +121,7 @@ def _patterns(change: BandChange, now: Floats, then: Floats) -> Iterator[Damage]
         # A cap or a recoding picks its cells by their values. Clouds and edits do not.
         group = where.best_stump(keys[at[rows]], np.delete(keys, at[rows]))
         is_group = group.sum() >= NOTICEABLE * len(now)
-        if pattern.needs == what.Needs.GROUP and not (is_fill or is_group):
+        if pattern.needs == Needs.GROUP and not (is_fill or is_group):
             continue
         signal = ONE_VALUE if pattern.name == "merged" and (spreads or not is_group) else DAMAGED
         share = len(rows) / max(len(now), least_cells)

@@ -70,8 +70,7 @@ def numbers(evidence: Evidence) -> Iterator[Number]:
     rows = sample_rows(len(batch), LARGE_SAMPLE)
     judged = [association.LOCATION]
     for name, usual in columns.items():
-        each = [sample(*own, LARGE_SAMPLE // len(usual)) for own in usual]
-        column = _Column(batch, name, rows, Values(batch.values(name, rows)), each)
+        column = _Column(batch, name, rows, Values(batch.values(name, rows)), usual)
         if column.count >= FEW and not column.is_left_out:
             yield from column.numbers()
             judged.append(name)
@@ -114,13 +113,19 @@ class _Column:
     """One column: its `values` at the sampled `rows`, and a sample from `each` earlier batch."""
 
     def __init__(
-        self, batch: Edition, name: str, rows: Indices, values: Values, each: list[Values]
+        self,
+        batch: Edition,
+        name: str,
+        rows: Indices,
+        values: Values,
+        usual: list[tuple[Edition, str]],
     ) -> None:
         self.batch = batch
         self.name = name
         self.rows = rows
         self.values = values
-        self.each = each
+        self.usual = usual
+        self.each = each = [sample(*own, LARGE_SAMPLE // len(usual)) for own in usual]
         self.count = int(values.filled.sum())
         self.earlier = Values.joined(each)
         is_counter = bool(each) and values.is_serial and each[0].is_serial
@@ -160,7 +165,7 @@ class _Column:
         else:
             yield from self._of_text() if now.has_text or earlier.has_text else ()
             yield from self._of_numbers() if (np.abs(now.numbers) > 0).sum() >= FEW else ()
-            yield from [self._as_a_key()] if earlier.is_key else ()
+            yield from [self._as_a_key()] if self._was_key else ()
         # The mode's share drifts, so it only warns until nearly all values are the mode.
         mode = _if_nearly_all(self._rise("its most common value", now.commonest, self.count))
         yield replace(mode, level=limits.MODE) if self.count >= FEWEST_VALUES else mode
@@ -171,6 +176,11 @@ class _Column:
     @property
     def _has_categories(self) -> bool:
         return len(self.earlier) > max(self.earlier.distinct * FEW, FEWEST_VALUES - 1)
+
+    @property
+    def _was_key(self) -> bool:
+        latest = (edition.values(name) for edition, name in self.usual[:1])
+        return self.earlier.is_key and all(map(repeats.is_unique, latest))
 
     @cached_property
     def _is_new(self) -> Mask:

@@ -20,7 +20,7 @@ from spatial_health.common.caching import cached
 from spatial_health.common.parallel import in_chunks
 from spatial_health.common.samples import LARGE_SAMPLE, SMALL_SAMPLE, sample_of, sample_rows
 from spatial_health.common.wording import about, figure
-from spatial_health.compare import copied, fates, what, where
+from spatial_health.compare import copied, fates, repeats, what, where
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.constants import (
     BULK,
@@ -158,10 +158,12 @@ class _Column:
         if earlier.is_key:  # a layer can have unique columns besides the one that pairs its rows
             column = self.pair.new()  # older Polars cannot find duplicates among lists
             column = meaning.as_text(column) if column.type.num_fields else column
-            repeats = pl.Series(column).is_duplicated().to_numpy()
-            rows = self.new.filled & repeats[self.changes.new[self.pairs]]
-            yield Pattern("key", "was unique, and is repeated", rows, Needs.NOTHING)
-            yield Pattern("key blank", "was unique, and is blank", ~self.new.filled, Needs.NOTHING)
+            is_repeated = pl.Series(column).is_duplicated().to_numpy()[self.changes.new[self.pairs]]
+            is_blank = ~self.new.filled
+            if (is_repeated | is_blank).any() and repeats.is_unique(self.pair.old()):
+                rows = is_repeated & ~is_blank
+                yield Pattern("key", "was unique, and is repeated", rows, Needs.NOTHING)
+                yield Pattern("key blank", "was unique, and is blank", is_blank, Needs.NOTHING)
 
     def _misplaced(self) -> Iterator[Pattern]:
         """Find values that come from the row number, a neighbouring row or another column."""

@@ -12,6 +12,7 @@ from spatial_health.common import lazy_polars as pl
 from spatial_health.editions import fingerprint, shapes
 from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Indices, Mask
+from spatial_health.measures import meaning
 
 
 def is_duplicate(keys: Any) -> Mask:
@@ -19,6 +20,12 @@ def is_duplicate(keys: Any) -> Mask:
     keys = pa.array(keys) if isinstance(keys, np.ndarray) else keys
     codes = keys.dictionary_encode().indices.fill_null(-1).to_numpy()  # in order of appearance
     return np.asarray((codes >= 0) & (codes <= np.append(-1, np.maximum.accumulate(codes))[:-1]))
+
+
+def is_unique(column: Any) -> bool:
+    """Whether no value occurs twice. Pass all rows, since a sample seldom has both of a pair."""
+    texts = pl.Series(meaning.as_text(column))
+    return not texts.filter(texts != "").is_duplicated().any()
 
 
 def copies(edition: Edition) -> Indices:

@@ -718,3 +718,30 @@ def test_a_feed_whose_rows_repeat_a_cycle_is_sampled_evenly():
     broken.loc[broken.sensor == "wind", "value"] = -9999
     assert "value has a" in why(broken, 5, record=False)
     assert why(batch(5, 10_001), 5) == ""
+
+
+def vehicles(day, rows=6000):
+    """The vehicles in a day's crashes. The two rows of one crash are next to each other."""
+    chance = np.random.default_rng(day)
+    crashes = np.repeat(np.arange(rows), 1 + (chance.random(rows) < 0.2))[:rows]
+    places = shapely.points(editions.ORIGIN + chance.uniform(0, 5000, (rows, 2)))
+    columns = {"crash": [f"C{day}-{n:05}" for n in crashes]}
+    return geopandas.GeoDataFrame(columns, geometry=places, crs=25832)
+
+
+def test_a_feeds_column_is_no_key_if_only_its_sample_is_unique(monkeypatch):
+    monkeypatch.setattr(values_in_feed, "LARGE_SAMPLE", 1000)
+    reports = (
+        check(vehicles(day), ledger="runs.db", batch_id=day, load="incremental") for day in range(3)
+    )
+    assert [report.why for report in reports] == [""] * 3
+
+
+def test_a_snapshots_column_is_no_key_if_only_its_sample_is_unique(monkeypatch):
+    monkeypatch.setattr(values_in_snapshot, "MANY_VALUES", 2000)
+    before = vehicles(1, 20_000)
+    after = before.copy()
+    alone = np.flatnonzero(~before.crash.duplicated(keep=False))[::300]
+    after.loc[alone, "crash"] = before.crash[alone + 1].to_numpy()
+    check(before, ledger="runs.db", batch_id=1, load="snapshot")
+    assert check(after, ledger="runs.db", batch_id=2, load="snapshot").why == ""

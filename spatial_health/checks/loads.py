@@ -7,7 +7,7 @@ from spatial_health.checks import limits, thresholds
 from spatial_health.checks.evidence import Doubt, Evidence, Record
 from spatial_health.checks.history import RECENT_BATCHES
 from spatial_health.common.wording import percent, plural
-from spatial_health.compare.constants import ALL_BUT_A_FEW, DISTINCT_FACTOR, MINOR, MOST
+from spatial_health.compare.constants import ALL_BUT_A_FEW, DISTINCT_FACTOR, MAGNITUDE, MINOR, MOST
 from spatial_health.model.profile import Load
 
 MIN_SNAPSHOT_OVERLAP = MINOR
@@ -84,7 +84,8 @@ def _by_rows(evidence: Evidence) -> tuple[Load, str, bool]:
         return "incremental", reason, is_as_large
     if found.unedited >= MIN_SNAPSHOT_OVERLAP or found.look_alike >= _RECURRING:
         return "snapshot", sharing(found.look_alike, "rows"), found.look_alike >= _MANY
-    return "incremental", sharing(found.look_alike, "rows") + size, is_as_large
+    # Events vary in number. But a tiny batch may be a snapshot's new rows, sent in place of it.
+    return "incremental", sharing(found.look_alike, "rows") + size, more <= fewer * MAGNITUDE
 
 
 def _is_only_for_other(threshold: str, load: Load) -> bool:

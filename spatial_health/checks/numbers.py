@@ -144,7 +144,7 @@ def _judged(evidence: Evidence, number: Number, levels: int) -> Judged:
     name = number.limit_name
     steps = evidence.steps if number.amount.is_cumulative and not number.level else 1
     if number.level:
-        noise = limits.error_of_share(number.rows) if number.rows else number.noise
+        noise = _error_of_share(evidence, number.rows) if number.rows else number.noise
         past = evidence.seen(key)
         today = evidence.day
         usual = limits.of_level(
@@ -172,6 +172,12 @@ def _judged(evidence: Evidence, number: Number, levels: int) -> Judged:
     }
     for_ledger = for_ledger if steps == 1 or breached else {}
     return Judged(number, value, limit, origin, typical, warns and not breached, for_ledger)
+
+
+def _error_of_share(evidence: Evidence, rows: int) -> float:
+    """The standard error of a share minus its usual value, which is noisy too after few rows."""
+    earlier = sum(past.profile.features for past in evidence.recorded.batches) or math.inf
+    return limits.error_of_share(rows) * math.sqrt(1 + evidence.batch.features / earlier)
 
 
 def _of_amount(evidence: Evidence, number: Number, key: str, steps: int) -> limits.Limit:

@@ -130,7 +130,9 @@ class _Column:
         self.earlier = Values.joined(each)
         is_counter = bool(each) and values.is_serial and each[0].is_serial
         self.unlike = values.unlike(self.earlier, is_counter=is_counter)
-        if len(self.earlier) >= FEWEST_VALUES and (self.earlier.numbers % 1 == 0).all():
+        # A column that was always 0, as rainfall is on dry days, says nothing of its precision.
+        numbers = self.earlier.numbers
+        if len(numbers) >= FEWEST_VALUES and numbers.any() and (numbers % 1 == 0).all():
             self.unlike["precision"] = values.numbers % 1 > 0
 
     @cached_property

@@ -208,3 +208,25 @@ def test_a_piece_of_a_winding_line_is_not_a_reversed_line():
     report = check(geopandas.GeoSeries(pieces, crs=25832), reference="whole.parquet")
     assert report.metrics["gis.spatial.reversed_ratio"] < 0.001
     assert report.check("change").verdict == "pass"
+
+
+@pytest.mark.parametrize(("rows", "is_asked"), [(60, False), (1500, False), (20, True)])
+def test_a_feeds_second_batch_may_have_several_times_the_rows(rows, is_asked):
+    judged(lots(1, 300), 1)
+    report = judged(lots(2, rows, first=1000), 2)
+    assert (report.load, report.load_is_unclear) == ("incremental", is_asked)
+
+
+def test_a_column_that_was_always_zero_may_have_decimals():
+    rainfall = np.random.default_rng(0).gamma(1, 0.1, 300).round(2)
+    for day in (1, 2):
+        judged(lots(day, 300, first=1000 * day).assign(rain=0.0), day, load="incremental")
+    wet = lots(3, 300, first=3000).assign(rain=rainfall)
+    assert judged(wet, 3, load="incremental").why == ""
+
+
+@pytest.mark.parametrize(("earlier_rows", "verdict"), [(4, "pass"), (400, "skip")])
+def test_a_few_earlier_rows_say_little_about_the_usual_share(earlier_rows, verdict):
+    judged(lots(1, earlier_rows).assign(note="checked"), 1, load="incremental")
+    later = lots(2, 70, first=1000).assign(note=np.resize(["checked", None, None], 70))
+    assert judged(later, 2, load="incremental").check("attributes").verdict == verdict

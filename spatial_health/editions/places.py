@@ -92,7 +92,7 @@ class DistinctPlaces:
             points, keys = points[placed], keys[placed]
         rows = pl.DataFrame({"key": _in_cells(points, keys)}).with_row_index().sort("key")
         order = rows["index"].to_numpy()
-        is_first = rows["key"].diff().ne_missing(0).to_numpy()
+        is_first = rows["key"].ne_missing(rows["key"].shift()).to_numpy()
         first = order[is_first]
         self.of_row[np.flatnonzero(placed)[order]] = np.cumsum(is_first) - 1
         self._scale = _scale(frame, points)

@@ -5,14 +5,16 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from statistics import median
 
 import numpy as np
 
 from spatial_health.checks import limits, signals, values_of_added_rows
 from spatial_health.checks.comparing import rows_of
 from spatial_health.checks.evidence import Evidence
+from spatial_health.checks.history import RECENT_BATCHES
 from spatial_health.checks.naming import OffendingRows
-from spatial_health.checks.numbers import Explanation, Number
+from spatial_health.checks.numbers import Explanation, Number, key_of
 from spatial_health.checks.values_shown import DAMAGED, examples
 from spatial_health.common import arrow, sets
 from spatial_health.common import lazy_polars as pl
@@ -39,6 +41,7 @@ from spatial_health.measures.columns import COLUMNS, filled
 
 _VERSION = re.compile(r"version|revision|(^|_)rev($|_)", re.IGNORECASE)
 _LONG_BYTES = 100
+_REWRITTEN = "rewritten_ratio"
 
 
 def numbers(evidence: Evidence) -> Iterator[Number]:
@@ -85,6 +88,7 @@ class _Column:
         self.name = pair.name
         self.is_live = bool(evidence.turnover)
         self.steps = evidence.steps
+        self._evidence = evidence
         self.all = np.flatnonzero(differs)
         self.pairs = sample_of(self.all, self._sample_size(LARGE_SAMPLE))
         self.weight = len(self.all) / max(len(self.pairs), 1)
@@ -106,7 +110,16 @@ class _Column:
         size = max(self._bytes_per_value, _LONG_BYTES)
         return max(SMALL_SAMPLE, round(most * _LONG_BYTES / size))
 
+    @property
+    def _is_refreshed(self) -> bool:
+        """Whether a typical edition changes much of the column, as it does a count or a price."""
+        past = self._evidence.seen(key_of(self._evidence, f"{_REWRITTEN} {self.name}"))
+        return bool(past) and median(seen.value for seen in past[:RECENT_BATCHES]) > BULK
+
     def numbers(self, min_rows: float) -> Iterator[Number]:
+        if self.steps > 1 and self._is_refreshed:  # its small steps add up to any pattern
+            yield from self._scaled()
+            return
         most = self._sample_size(MANY_VALUES if len(self.all) > 2 else LARGE_SAMPLE)
         rows = sample_rows(len(self.changes.before), most)
         earlier = Values(
@@ -313,9 +326,7 @@ class _Column:
         count = round(len(pairs) * self.weight)
         says = f"{self.name} has changed in {rows_of(self.changes.after, count)}"
         explain = self._explanation(says, pairs, f"{self.name} has another value")
-        return Number(
-            "rewritten_ratio", count / rows, explain, column=self.name, rows=rows, holds=False
-        )
+        return Number(_REWRITTEN, count / rows, explain, column=self.name, rows=rows, holds=False)
 
     def _explanation(
         self, says: str, pairs: Indices, reason: str

@@ -251,6 +251,7 @@ def _merged(old: Values, new: Values, both: Mask) -> Iterator[Pattern]:
     step = new.numbers - old.numbers
     is_adjusted = (old.numbers % 1 > 0) & (np.abs(step) < _SLIGHT * np.abs(old.numbers))
     is_adjusted |= (step == 1) & (old.distinct > FEWEST_VALUES)
+    commonest &= not _is_like_the_rest(np.abs(step), commonest)
     if (merged := len(np.unique(old.hashes[commonest]))) == 1:
         yield pattern("recoded", "has one value replaced by another", commonest & ~is_adjusted)
     else:
@@ -273,6 +274,15 @@ def _merged(old: Values, new: Values, both: Mask) -> Iterator[Pattern]:
             is_counter = len(np.unique(np.abs(step[rows]), equal_nan=False)) == 1
             needs = Needs.BULK if _is_varied(new.hashes[rows]) and not is_counter else Needs.GROUP
             yield pattern("recoded", "has been recoded", rows, needs=needs)
+
+
+def _is_like_the_rest(steps: Floats, rows: Mask) -> bool:
+    """Whether these rows changed no more than the others, in a column of recomputed numbers.
+
+    Counts and shares that were equal often stay equal, so they seem to be recoded.
+    """
+    rest = steps[~rows & (steps > 0)]
+    return _is_varied(rest) and bool(np.median(steps[rows]) <= np.median(rest))
 
 
 def _by_lookup(old: np.ndarray, new: np.ndarray) -> Mask:

@@ -230,3 +230,21 @@ def test_a_few_earlier_rows_say_little_about_the_usual_share(earlier_rows, verdi
     judged(lots(1, earlier_rows).assign(note="checked"), 1, load="incremental")
     later = lots(2, 70, first=1000).assign(note=np.resize(["checked", None, None], 70))
     assert judged(later, 2, load="incremental").check("attributes").verdict == verdict
+
+
+def ranking(week):
+    """Sales so far. Most shops have few, so many have the same count and the same share."""
+    rates = np.random.default_rng(0).lognormal(-1, 1.5, 300)
+    sales = 1 + sum(np.random.default_rng(n).poisson(rates) for n in range(week))
+    return lots(rows=300).assign(sales=sales, share=(sales / sales.sum()).round(4))
+
+
+def test_counts_and_shares_may_be_recomputed_in_every_edition():
+    assert [judged(ranking(week), week).why for week in range(6, 18)] == [""] * 12
+
+
+def test_a_recomputed_column_may_not_be_zeroed_for_one_group():
+    judged(ranking(40), 1)
+    spoiled = ranking(41)
+    spoiled.loc[spoiled.zone == "a", "sales"] = 0
+    assert "values: sales" in judged(spoiled, 2).why

@@ -99,7 +99,11 @@ def _of_group(
     # A user who allows some loss has allowed it for the last rows of a file too.
     is_allowed = name == "region_missing_ratio" and f"max_{name}" not in thresholds
     by_order = not (is_replaced or (is_allowed and thresholds.keys() & _LIMITS_ON_LOSSES))
-    described = where.find(before, event, min_rows, by_amounts=not is_rolling, by_order=by_order)
+    among = np.ones(len(before), dtype=bool)
+    among[changes.expired] = False
+    described = where.find(
+        before, event, min_rows, among, by_amounts=not is_rolling, by_order=by_order
+    )
     if described and fates.is_workflow_stage(
         changes, described.column, described.rows, is_rolling=is_rolling
     ):
@@ -120,7 +124,7 @@ def _missing(evidence: Evidence, changes: Changes, block: where.Group | None) ->
     def describe(group: where.Group) -> tuple[str, OffendingRows]:
         return "are gone", OffendingRows(changes.before, group.rows, "gone", absent=True)
 
-    number = _of_group(evidence, changes, "region_missing_ratio", changes.lost, block, describe)
+    number = _of_group(evidence, changes, "region_missing_ratio", changes.missing, block, describe)
     # In a live snapshot, events arrive in clusters and also expire in clusters.
     return replace(number, noise=evidence.turnover / 2, kind=None if block else "rows_missing")
 
@@ -137,7 +141,7 @@ def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> I
     emptied = cache(partial(fates.emptied_places, changes, away))
     left = np.concatenate([changes.lost, changes.old[away]])
     hole = partial(where.in_a_block, before, marked=emptied, among=left)
-    yield _missing(evidence, changes, hole(changes.lost, missing))
+    yield _missing(evidence, changes, hole(changes.missing, missing))
 
     # Redrawing shifts a shape's centre, so a reshaped row counts only if it moved past its radius.
     moving = moving & (~changes.reshaped | away)

@@ -73,11 +73,13 @@ def of_share(
     fresh = len(changes.added) + len(changes.removed) + changes.moved.sum()
     level = min(1, earlier / min(len(changes.before), rows))
     fields |= {"rows": rows, "level": None}
+    # Repeats grow faster than the rows: a new row repeats a place at up to twice the earlier rate.
+    by_growth = 0 if excess else min(level, 1 - level) * len(changes.added) / rows
     return Number(
         name,
         rise := max(0, share - level),
         lambda _: explain(earlier / len(changes.before)),
-        noise=limits.sampling_noise(level * (1 - level) * min(fresh, rows)) / rows,
+        noise=by_growth + limits.sampling_noise(level * (1 - level) * min(fresh, rows)) / rows,
         swing=min(level, 1 - level) / 2 * excess,  # a mixed layer may gain rows of just one type
         shown=lambda value, _: value if excess else value + share - rise,
         **fields,

@@ -88,7 +88,8 @@ class Changes:
             pairing.by_found_key()
         by_key = pairing.partners >= 0
         pairing.by_place(has_ids=bool(self.ids))
-        self.key, (self.removed, self.added) = pairing.key, pairing.left
+        self.key, self.added, self.expired = pairing.key, pairing.left[1], pairing.expired
+        self.removed = np.flatnonzero(unpaired(pairing.partners, len(before)))
         self.new = np.flatnonzero((pairing.partners >= 0) & ~self.identical[1])
         self.old = pairing.partners[self.new].astype(np.intp)
         self.by_key = by_key[self.new] & bool(self.key)
@@ -296,6 +297,11 @@ class Changes:
     def lost(self) -> Any:
         """Indices of the removed rows, except those that were only split, merged or redrawn."""
         return self.removed[~self.redivided[0][self.removed]]
+
+    @cached
+    def missing(self) -> Any:
+        """Indices of the lost rows, except those that have expired from a rolling window."""
+        return np.setdiff1d(self.lost, self.expired, assume_unique=True)
 
     @property
     def gained(self) -> Any:

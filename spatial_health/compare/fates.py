@@ -108,7 +108,10 @@ def is_rolling_window(changes: Changes) -> bool:
 
 
 def doubles(changes: Changes) -> tuple[Indices, Indices]:
-    """Return (added rows that copy a surviving row's geometry, those originals in `before`)."""
+    """Return (added rows that copy a surviving row's geometry, those originals in `before`).
+
+    Only a geometry whose rows have at least doubled counts: a busy address just gains one more.
+    """
     after = changes.after
     added = changes.added[np.isin(changes.added, changes.after.stacked_rows)]
     stayed = after.stacked_rows[changes.partners_of(after.stacked_rows) >= 0]
@@ -120,6 +123,8 @@ def doubles(changes: Changes) -> tuple[Indices, Indices]:
     nearest = np.minimum(ordered.searchsorted(keys), len(stayed) - 1)
     originals = changes.partners_of(stayed[order[nearest]])
     found = (ordered[nearest] == keys) & changes.before.placed[originals]
+    had = ordered.searchsorted(keys, "right") - nearest
+    found &= np.bincount(nearest[found], minlength=len(stayed))[nearest] >= had
     return added[found], originals[found]
 
 

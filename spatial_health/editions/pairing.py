@@ -11,7 +11,7 @@ from spatial_health.common import lazy_polars as pl
 from spatial_health.common.caching import cached
 from spatial_health.common.parallel import in_chunks
 from spatial_health.common.samples import LARGE_SAMPLE, sample_rows
-from spatial_health.editions import moves
+from spatial_health.editions import moves, window
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.values import ColumnPair, Reader, is_row_number
 from spatial_health.geo.arrays import Indices, Mask
@@ -120,7 +120,9 @@ class Pairing:
         self._keys_of_left: dict[Key, Sides] = {}
         """Maps each join key that was tried to its values for the rows in `left`."""
         self.left = np.flatnonzero(unpaired(partners, len(old))), np.flatnonzero(partners < 0)
-        """The indices of the rows that are still unmatched, as (earlier, later)."""
+        """The indices of the rows that may still be matched, as (earlier, later)."""
+        self.expired = self.left[0][:0]
+        """The indices of the earlier rows that lie before the later edition's rolling window."""
 
     @property
     def _has_unmatched(self) -> bool:
@@ -138,7 +140,9 @@ class Pairing:
     def _accept(self, old: Indices, new: Indices) -> None:
         """Record pairs, given as indices into `left`."""
         self.partners[self.left[1][new]] = self.left[0][old]
-        stay = unpaired(old, len(self.left[0])), unpaired(new, len(self.left[1]))
+        self._narrow(unpaired(old, len(self.left[0])), unpaired(new, len(self.left[1])))
+
+    def _narrow(self, *stay: Mask) -> None:
         self.left = self.left[0][stay[0]], self.left[1][stay[1]]
         for key, (then, now) in self._keys_of_left.items():
             self._keys_of_left[key] = then.filter(stay[0]), now.filter(stay[1])
@@ -184,10 +188,14 @@ class Pairing:
         if self._has_unmatched and self._new.has_geometry:
             self._pair(self._places, self._forms, self._values)
             self._pair(self._places, self._values)
+            self._find_expired()
+            if len(self.expired):  # a station's newest reading is no edit of its oldest one
+                self._give_up(np.intersect1d(self.expired, self._old.stacked_rows))
             if not (keys_are_stable and has_ids):
                 self._pair(self._places, self._forms)
             if not keys_are_stable:
                 self._pair(self._places)
+                self._give_up(self.expired)
                 self._pair_if_unique(self._sized_forms)
                 self._pair(self._swapped_axes)
                 while self._has_unmatched and (
@@ -196,10 +204,21 @@ class Pairing:
                     self._accept(*found)
         elif self._has_unmatched:
             self._pair(self._values)
+            self._find_expired()
         if self._has_unmatched and self._new.has_geometry and not keys_are_stable:
             if self._stable_columns:  # after geometry, since row numbers get reassigned
                 self._pair_if_unique(self._values)
             self._accept(*moves.short(self._old, self._new, *self.left))
+
+    def _find_expired(self) -> None:
+        rows = len(self._new)
+        if rows - len(self.left[1]) > _SOME * rows:  # or else all times may have been shifted
+            self.expired = window.expired(self._columns.values(), self.left[0], sample_rows(rows))
+
+    def _give_up(self, old: Indices) -> None:
+        """Leave these earlier rows unmatched."""
+        if len(old):
+            self._narrow(~np.isin(self.left[0], old), np.ones(len(self.left[1]), dtype=bool))
 
     def _pair_if_unique(self, key: Key) -> None:
         """Pair rows at any distance by a key that is unique in both editions."""

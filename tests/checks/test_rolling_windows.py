@@ -1,0 +1,80 @@
+"""Snapshots of recent events, in which old rows expire and new ones come at the same places."""
+
+import geopandas
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+
+from spatial_health import check
+from tests.support.editions import ORIGIN
+from tests.support.lots import lots, save
+
+STATIONS = shapely.points(ORIGIN + np.random.default_rng(0).uniform(0, 5000, (30, 2)))
+
+
+def of_day(day):
+    chance = np.random.default_rng(day)
+    station, hour = np.divmod(np.arange(4 * len(STATIONS)), 4)
+    columns = {
+        "station": [f"S{n}" for n in station],
+        "day": day,
+        "time": pd.Timestamp("2026-03-01") + pd.to_timedelta(24 * day + 6 * hour, "h"),
+        "level": chance.normal(40, 5, len(station)).round(2),
+    }
+    return geopandas.GeoDataFrame(columns, geometry=STATIONS[station], crs=25832)
+
+
+def readings(first, last):
+    """They have no key, and are sorted by station, so the oldest are all over the file."""
+    return pd.concat(map(of_day, range(first, last))).sort_values("station", ignore_index=True)
+
+
+def against(before, after):
+    return check(save(after, "after.parquet"), reference=save(before, "before.parquet"))
+
+
+@pytest.mark.parametrize("without", [[], ["time"], ["day"]])
+def test_a_stations_newest_readings_are_no_edits_of_its_oldest(without):
+    report = against(*(readings(n, n + 12).drop(columns=without) for n in (0, 1)))
+    assert report.why == ""
+    assert (report.changes.removed, report.changes.added, report.changes.edited) == (120, 120, 0)
+
+
+FAULTS = {
+    "level is 100 times what it was": lambda own: own.assign(level=own.level * 100),
+    "with the same station": lambda own: own[own.station != "S7"],
+    "time has moved by": lambda own: own.assign(time=own.time + pd.Timedelta(minutes=90)),
+    "are gone": lambda own: own[own.day > 4],
+}
+
+
+@pytest.mark.parametrize("says", FAULTS)
+def test_a_fault_in_a_rolling_window_is_held(says):
+    assert says in against(readings(0, 12), FAULTS[says](readings(1, 13))).why
+
+
+def test_the_lowest_ids_do_not_expire():
+    every = lots(rows=4000).assign(pin=np.arange(4000) * 7)
+    assert "are gone" in against(every[:3975], every[60:]).why
+
+
+def stops(week):
+    """Most are at the few crossings of the town centre."""
+    chance = np.random.default_rng(week)
+    crossings = ORIGIN + chance.normal(0, 12, (1000, 2)).round() * 100
+    columns = {"stop": [f"{week}-{n}" for n in range(1000)]}
+    return geopandas.GeoDataFrame(columns, geometry=shapely.points(crossings), crs=25832)
+
+
+def test_a_log_of_events_gains_rows_at_the_places_that_it_has():
+    before = pd.concat(map(stops, range(8)), ignore_index=True)
+    assert against(before, pd.concat([before, stops(8)], ignore_index=True)).why == ""
+
+
+@pytest.mark.parametrize("west", [0, -600])
+def test_a_district_of_such_a_log_is_not_loaded_twice(west):
+    before = pd.concat(map(stops, range(8)), ignore_index=True)
+    x, y = np.add(ORIGIN, [west, 0])
+    again = before.cx[x : x + 600, y : y + 600].assign(stop=lambda own: "b" + own.stop)
+    assert "are duplicated" in against(before, pd.concat([before, again], ignore_index=True)).why

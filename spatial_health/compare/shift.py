@@ -13,6 +13,7 @@ from spatial_health.compare.constants import (
     MAX_Z_SCORE,
     NOTICEABLE,
 )
+from spatial_health.editions.facts import BOX
 from spatial_health.editions.tolerances import METRES
 from spatial_health.geo import geodesy
 from spatial_health.geo.arrays import Floats, Indices
@@ -49,9 +50,13 @@ def common_shift(changes: "Changes") -> Shift | None:
     # A row that was split or merged has a new centre, but has not moved.
     kept = ~changes.reshaped
     at = np.flatnonzero(changes.reshaped)
-    if len(at):
-        then, now = changes.before.sizes(changes.old[at]), changes.after.sizes(changes.new[at])
-        kept[at] = np.abs(now - then) <= LARGE * then
+    old, new = changes.old[at], changes.new[at]
+    then, now = changes.before.sizes(old), changes.after.sizes(new)
+    kept[at] = np.abs(now - then) <= LARGE * then
+    # Nor has a shape that grew on one side, and kept the opposite edge of its bounding box.
+    same = np.array([changes.before[side, old] == changes.after[side, new] for side in BOX])
+    anchored = at[kept[at] & (same[:2] | same[2:]).all(axis=0)]
+    kept[anchored] = False
     pairs = np.flatnonzero(kept & np.isfinite(changes.metres))
     vectors = changes.vectors.take(pairs, axis=0)
     moving = np.flatnonzero(changes.metres[pairs] > 0)
@@ -79,7 +84,7 @@ def common_shift(changes: "Changes") -> Shift | None:
 
     # Rows that were redrawn each move a little. A shift shows in the median move, whose standard
     # error is about MAD / sqrt(n).
-    vectors = np.pad(vectors, ((0, changes.paired - len(changes.old)), (0, 0)))
+    vectors = np.pad(vectors, ((0, changes.paired - len(changes.old) + len(anchored)), (0, 0)))
     middle = np.median(vectors, axis=0)
     error = np.median(np.hypot(*(vectors - middle).T)) / np.sqrt(len(vectors))
     clear = len(vectors) >= FEWEST_VALUES and np.hypot(*middle) > MAX_Z_SCORE * error + METRES

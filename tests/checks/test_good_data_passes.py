@@ -228,7 +228,7 @@ def test_a_column_that_was_always_zero_may_have_decimals():
 @pytest.mark.parametrize(("earlier_rows", "verdict"), [(4, "pass"), (400, "skip")])
 def test_a_few_earlier_rows_say_little_about_the_usual_share(earlier_rows, verdict):
     judged(lots(1, earlier_rows).assign(note="checked"), 1, load="incremental")
-    later = lots(2, 70, first=1000).assign(note=np.resize(["checked", None, None], 70))
+    later = lots(2, 70, first=1000).assign(note=np.resize(["checked"] * 3 + [None] * 4, 70))
     assert judged(later, 2, load="incremental").check("attributes").verdict == verdict
 
 
@@ -248,3 +248,11 @@ def test_a_recomputed_column_may_not_be_zeroed_for_one_group():
     spoiled = ranking(41)
     spoiled.loc[spoiled.zone == "a", "sales"] = 0
     assert "values: sales" in judged(spoiled, 2).why
+
+
+@pytest.mark.parametrize(("west", "verdict"), [(0, "pass"), (30, "skip")])
+def test_shapes_that_grow_on_one_side_have_not_drifted(west, verdict):
+    x, y = (editions.ORIGIN + np.random.default_rng(0).uniform(0, 50_000, (120, 2))).T
+    before = lots().set_geometry(shapely.box(x, y, x + 500, y + 500), crs=25832)
+    after = before.set_geometry(shapely.box(x + west, y, x + 550, y + 500), crs=25832)
+    assert against(before, after).check("extent").verdict == verdict

@@ -79,9 +79,9 @@ def _resent(evidence: Evidence) -> Iterator[Number]:
 def _identifying_columns(batch: Edition, earlier: Sequence[Edition]) -> Sequence[str]:
     """The columns that identify a row, with its geometry and id.
 
-    A load may add a timestamp or a GUID to each row. So an id is enough, and so is a time that
-    shows the latest batch to have come again. Neither counts if it normally recurs at the same
-    location, as a weather station's id does.
+    A load may add a timestamp or a GUID to each row. So an id is enough. Without one, the
+    other times, constants and unique codes are left out, if that shows the latest batch to have come
+    again. Neither counts if it normally recurs at the same location, as a station's id does.
     """
 
     def repeats(number: int, by: Sequence[str]) -> float:
@@ -92,11 +92,13 @@ def _identifying_columns(batch: Edition, earlier: Sequence[Edition]) -> Sequence
     if len(earlier) > 1:
         if all(own.id_column for own in (batch, *earlier[:2])) and repeats(1, []) < LARGE:
             return []
-        for name in batch.attributes:
-            is_time = sample(batch, name, CANDIDATES).is_date.mean() >= MOST
-            usual = (repeats(number, [name]) for number in range(1, len(earlier)))
-            if is_time and repeats(0, [name]) >= MOST and max(usual) < LARGE:
-                return [name]
+        some = {name: sample(batch, name, CANDIDATES) for name in batch.attributes}
+        times = [name for name, own in some.items() if own.is_date.mean() >= MOST]
+        rest = [n for n, own in some.items() if own.distinct > 1 and not (n in times or own.is_key)]
+        for by in ([name, *rest] for name in times):
+            usual = (repeats(number, by) for number in range(1, len(earlier)))
+            if repeats(0, by) >= MOST and max(usual) < LARGE:
+                return by
     return batch.attributes
 
 

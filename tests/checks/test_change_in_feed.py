@@ -10,6 +10,7 @@ import shapely
 from spatial_health import check
 from tests.support.geometries import points
 from tests.support.ledger import Gate
+from tests.support.lots import lots
 from tests.support.town import ewkt, town
 
 UTM = 32618
@@ -172,3 +173,12 @@ def test_a_batch_that_comes_again_is_held_although_the_load_has_stamped_it(place
     assert [judged(number, number) for number in range(1, 4)] == [""] * 3
     assert "200 rows (100%) were in batch 3 already" in judged(3, 4)
     assert judged(4, 5) == ""
+
+
+def test_new_readings_of_the_same_day_were_not_sent_before():
+    def judged(number, day):
+        levels = np.random.default_rng(number).normal(40, 5, 120).round(2)
+        own = lots().drop(columns="price").assign(day=f"2026-03-{day:02}", level=levels)
+        return check(own, ledger="runs.db", batch_id=number, load="incremental")
+
+    assert [judged(n, day).why for n, day in enumerate([1, 2, 3, 4, 5, 6, 7, 7])] == [""] * 8

@@ -183,7 +183,7 @@ def _of_numbers(old: Floats, new: Floats, *, are_ids: bool) -> Iterator[Pattern]
         yield Pattern("rounded", "has lost its last digits", is_rounded, Needs.BULK)
     if _is_varied(old[both]) and np.ptp(new[both]) and not are_ids:
         slope, offset, fits = _linear_fit(old, new, 2 * slack)
-        is_counting = np.isclose(slope, 1) and np.isclose(offset, 1)  # such as an age or a version
+        is_counting = np.isclose(slope, 1) and np.isclose(abs(offset), 1)  # an age or a countdown
         # The second limit is for values far from 0, such as Unix times or kelvins.
         is_slight = np.median(loss[both]) < max(
             _SLIGHT * old[both].std(), TOLERANCE * old[both].min()
@@ -247,10 +247,10 @@ def _merged(old: Values, new: Values, both: Mask) -> Iterator[Pattern]:
     pattern = partial(Pattern, needs=Needs.GROUP, may_be_deliberate=True)
     values, counts = np.unique(new.hashes[both], return_counts=True)
     commonest = both & (new.hashes == values[counts.argmax()])
-    # A small price adjustment is not a recoding, and nor is an age that goes up by 1.
+    # A small price adjustment is not a recoding, and nor is a count of days that changes by 1.
     step = new.numbers - old.numbers
     is_adjusted = (old.numbers % 1 > 0) & (np.abs(step) < _SLIGHT * np.abs(old.numbers))
-    is_adjusted |= (step == 1) & (old.distinct > FEWEST_VALUES)
+    is_adjusted |= (np.abs(step) == 1) & (old.distinct > FEWEST_VALUES)
     commonest &= not _is_like_the_rest(np.abs(step), commonest)
     if (merged := len(np.unique(old.hashes[commonest]))) == 1:
         yield pattern("recoded", "has one value replaced by another", commonest & ~is_adjusted)

@@ -10,7 +10,7 @@ from spatial_health.common import arrow, hashing, sets
 from spatial_health.common import lazy_polars as pl
 from spatial_health.common.caching import cached
 from spatial_health.common.parallel import in_chunks
-from spatial_health.common.samples import LARGE_SAMPLE, sample_rows
+from spatial_health.common.samples import LARGE_SAMPLE, sample_of, sample_rows
 from spatial_health.editions import moves, window
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.values import ColumnPair, Reader, is_row_number
@@ -18,6 +18,7 @@ from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
 
 _SOME, _NEARLY_ALL = 0.2, 0.9
+_MOST_TRIED = 5
 _AXES = np.array([3, 1], np.uint64)
 Sides = tuple[Any, Any]
 """One array for the earlier rows, and one for the later rows."""
@@ -191,6 +192,8 @@ class Pairing:
             self._find_expired()
             if len(self.expired):  # a station's newest reading is no edit of its oldest one
                 self._give_up(np.intersect1d(self.expired, self._old.stacked_rows))
+            if not keys_are_stable:
+                self._pair_by_most_values()
             if not (keys_are_stable and has_ids):
                 self._pair(self._places, self._forms)
             if not keys_are_stable:
@@ -209,6 +212,22 @@ class Pairing:
             if self._stable_columns:  # after geometry, since row numbers get reassigned
                 self._pair_if_unique(self._values)
             self._accept(*moves.short(self._old, self._new, *self.left))
+
+    def _pair_by_most_values(self) -> None:
+        """Where several rows share a place, pair those that agree in most columns.
+
+        The candidates are the rows that agree in one of the most varied columns.
+        """
+        if not (self._has_unmatched and self._of_left(self._places)[0].is_duplicated().any()):
+            return
+        columns, some = self._stable_columns, sample_of(self.left[0])
+        distinct = [len(np.unique(meaning.of(own.old(some)).hashes)) for own in columns]
+        for at in np.argsort(distinct)[::-1][:_MOST_TRIED]:
+            values = self._values(*self.left, [columns[at]])
+            old, new = joined([self._of_left(self._places), values])
+            rows = self.left[0][old], self.left[1][new]
+            agree = 2 * np.sum([own.same(*rows) for own in columns], axis=0) > len(columns)
+            self._accept(old[agree], new[agree])
 
     def _find_expired(self) -> None:
         rows = len(self._new)
@@ -244,9 +263,9 @@ class Pairing:
         now = self._new.points(new)[:, ::-1].copy()
         return then.view(np.uint64) @ _AXES, now.view(np.uint64) @ _AXES
 
-    def _values(self, old: Indices, new: Indices) -> Sides:
+    def _values(self, old: Indices, new: Indices, only: Sequence[ColumnPair] = ()) -> Sides:
         then, now = np.zeros(len(old), np.uint64), np.zeros(len(new), np.uint64)
-        for column in self._stable_columns:
+        for column in only or self._stable_columns:
             then = hashing.mixed(then + meaning.of(column.old(old)).hashes + np.uint64(1))
             now = hashing.mixed(now + meaning.of(column.new(new)).hashes + np.uint64(1))
         return then, now

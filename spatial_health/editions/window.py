@@ -12,28 +12,27 @@ from spatial_health.measures import meaning
 
 _UNEVEN = 3
 """One end of the window may advance this many times as far as the other, as over a weekend."""
+_LEAST_SHARE = 0.1
+"""The expired rows must be this share of the unmatched ones. The rest may have been edited."""
 
 
 def expired(columns: Iterable[ColumnPair], old: Indices, sample: Indices) -> Indices:
     """Those of the unmatched earlier rows `old` that lie before the later edition's window.
 
-    A window is a column of times or years whose minimum and maximum have advanced about equally,
-    and which accounts for most of `old`. `sample` has some later rows, to rule columns out cheaply.
+    A window is a column of times or years whose minimum and maximum have advanced about equally.
+    `sample` has some later rows, to rule columns out cheaply.
     """
     for column in columns if len(old) and len(sample) else ():
         some, later = _ordered(column.old(sample_of(old))), column.new(sample)
-        if not (_are_most_before(some, _ordered(later)) and _may_be_time(later)):
+        are_before = some < np.fmin.reduce(_ordered(later))
+        if are_before.mean() < _LEAST_SHARE or not _may_be_time(later):
             continue
         then, now = _ordered(column.old()), _ordered(column.new())
         start = np.nanmin(now)
         less, more = sorted([start - np.nanmin(then), np.nanmax(now) - np.nanmax(then)])
-        if 0 < more <= _UNEVEN * less and _are_most_before(then[old], now):
+        if 0 < more <= _UNEVEN * less:
             return np.asarray(old[then[old] < start])
     return old[:0]
-
-
-def _are_most_before(values: Floats, others: Floats) -> bool:
-    return bool(2 * (values < np.fmin.reduce(others)).sum() > len(values))
 
 
 def _ordered(column: Any) -> Floats:

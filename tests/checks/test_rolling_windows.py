@@ -78,3 +78,15 @@ def test_a_district_of_such_a_log_is_not_loaded_twice(west):
     x, y = np.add(ORIGIN, [west, 0])
     again = before.cx[x : x + 600, y : y + 600].assign(stop=lambda own: "b" + own.stop)
     assert "are duplicated" in against(before, pd.concat([before, again], ignore_index=True)).why
+
+
+def test_edited_readings_are_paired_by_their_other_values():
+    before = readings(0, 12).assign(state="raw", flow=lambda own: (own.level**2).round(1))
+    after = before.assign(state=before.state.mask(before.day > 9, "checked"))
+    report = against(before, after.sample(frac=1, random_state=0))
+    assert (report.why, report.changes.columns) == ("", {"state": 240})
+
+
+def test_a_countdown_may_go_down_by_one():
+    before = lots(rows=600).assign(days_left=np.random.default_rng(0).integers(1, 50, 600))
+    assert against(before, before.assign(days_left=before.days_left - 1)).verdict == "pass"

@@ -126,7 +126,7 @@ def _missing(evidence: Evidence, changes: Changes, block: where.Group | None) ->
 
     number = _of_group(evidence, changes, "region_missing_ratio", changes.missing, block, describe)
     # In a live snapshot, events arrive in clusters and also expire in clusters.
-    return replace(number, noise=evidence.turnover / 2, kind=None if block else "rows_missing")
+    return replace(number, noise=evidence.churn / 2, kind=None if block else "rows_missing")
 
 
 def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> Iterator[Number]:

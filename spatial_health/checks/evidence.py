@@ -200,6 +200,12 @@ class Evidence:
         typical = median_low([seen.value for seen in recent] or [0])
         return typical if typical >= limits.LIVE_TURNOVER else 0
 
+    @property
+    def churn(self) -> float:
+        """`turnover`, or 0 if it is mostly the expiry of old rows. The others then stay as they are."""
+        expired = len(self.changes.expired) / len(self.changes.before) if self.changes else 0
+        return self.turnover if self.turnover > 2 * expired else 0
+
     @cached
     def edition(self) -> "Edition":
         """The batch's rows, in one CRS."""

@@ -86,7 +86,7 @@ class _Column:
         self.changes = changes = evidence.changes
         self.pair = pair
         self.name = pair.name
-        self.is_live = bool(evidence.turnover)
+        self.is_live = bool(evidence.churn)
         self.steps = evidence.steps
         self._evidence = evidence
         self.all = np.flatnonzero(differs)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from spatial_health.common import arrow, sets
 from spatial_health.common import lazy_polars as pl
-from spatial_health.editions import fingerprint, shapes
+from spatial_health.editions import fingerprint, moves, shapes
 from spatial_health.editions.edition import Edition
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
@@ -67,21 +67,24 @@ def sharing_ids(edition: Edition, rows: Indices) -> Indices:
     return np.union1d(rows, np.flatnonzero(pc.is_in(ids, ids.take(unlike), skip_nulls=True)))
 
 
-def fastest_growing_stack(edition: Edition, earlier: Edition | None) -> np.uint64 | None:
-    """The key of the stack (rows at one location) that grew most, or else of the largest."""
-    places, counts = np.unique(edition.place_keys[edition.stacked_rows], return_counts=True)
+def fastest_growing_stack(edition: Edition, earlier: Edition | None) -> dict[Edition, np.uint64]:
+    """The stack (rows at one location) that grew most, or else the largest, as its key in each
+    edition. The two keys differ if the coordinates have noise in their last digits."""
+    keys = edition.place_keys[rows := edition.stacked_rows]
+    places, first, counts = np.unique(keys, return_index=True, return_counts=True)
     if not len(places):
-        return None
-    if earlier:
-        is_there = sets.among(earlier.place_keys, places)
-        known = np.sort(earlier.place_keys[is_there])
-        gained = counts - (known.searchsorted(places, "right") - known.searchsorted(places))
-        counts = gained if gained.max() > 1 else counts
-    return np.uint64(places[counts.argmax()])
+        return {}
+    if not earlier:
+        return {edition: places[counts.argmax()]}
+    then = moves.snapped(earlier, edition, earlier.stacked_rows, rows[first])
+    known = np.sort(earlier.place_keys[sets.among(earlier.place_keys, then)])
+    gained = counts - (known.searchsorted(then, "right") - known.searchsorted(then))
+    at = (gained if gained.max() > 1 else counts).argmax()
+    return {earlier: then[at], edition: places[at]}
 
 
-def at_place(key: np.uint64 | None, edition: Edition) -> Indices:
-    return np.zeros(0, dtype=np.intp) if key is None else np.flatnonzero(edition.place_keys == key)
+def at_place(keys: dict[Edition, np.uint64], edition: Edition) -> Indices:
+    return np.flatnonzero(edition.place_keys == keys[edition] if keys else [])
 
 
 def without_original(edition: Edition, stack: Indices) -> Indices:

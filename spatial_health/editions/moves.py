@@ -69,8 +69,9 @@ def snapped(before: Edition, after: Edition, old: Indices, new: Indices) -> Hash
 
 def common(
     before: Edition, after: Edition, old: Indices, new: Indices
-) -> tuple[Indices, Indices] | None:
-    """The pairs matched by the most common translation, or None if chance could explain them."""
+) -> tuple[Indices, Hashes] | None:
+    """The old rows that the most common translation brings onto a new row, best fit first, and the
+    place keys where they land. None if chance could explain them."""
     old_at, new_at = _placed(before, after, old, new)
     if not (len(old_at) and len(new_at)):
         return None
@@ -86,18 +87,17 @@ def common(
     move = np.median(steps[bins == names[votes.argmax()]], axis=0)
     tolerance = min(0.05 * np.hypot(*move), NEAR_METRES) + METRES
 
-    def landing(vector: Floats) -> tuple[Indices, Indices]:
+    def landing(vector: Floats) -> tuple[Indices, Hashes]:
         metres, which = tree.closest(then + vector, within=tolerance)
         hits = np.flatnonzero(metres <= tolerance)
         hits = hits[np.argsort(metres[hits], kind="stable")]
-        hits = hits[np.unique(which[hits], return_index=True)[1]]
-        return old_at[hits], new_at[which[hits]]
+        return old_at[hits], after.place_keys[new[new_at[which[hits]]]]
 
-    # As a control, rotate the translation by 90° and count the rows that match by chance.
+    # As a control, rotate the translation by 90° and count the places that match by chance.
     found = landing(move)
-    by_chance = len(landing(move[::-1] * [1, -1])[0])
+    by_chance = len(sets.distinct(landing(move[::-1] * [1, -1])[1]))
     least = min(_LEAST_VOTES, max(3, len(then) // 2), max(len(before), len(after)))
-    return found if len(found[0]) >= least + 3 * by_chance else None
+    return found if len(sets.distinct(found[1])) >= least + 3 * by_chance else None
 
 
 def short(before: Edition, after: Edition, old: Indices, new: Indices) -> tuple[Indices, Indices]:

@@ -201,10 +201,7 @@ class Pairing:
                 self._give_up(self.expired)
                 self._pair_if_unique(self._sized_forms)
                 self._pair(self._swapped_axes)
-                while self._has_unmatched and (
-                    found := moves.common(self._old, self._new, *self.left)
-                ):
-                    self._accept(*found)
+                self._pair_by_common_moves()
         elif self._has_unmatched:
             self._pair(self._values)
             self._find_expired()
@@ -228,6 +225,11 @@ class Pairing:
             rows = self.left[0][old], self.left[1][new]
             agree = 2 * np.sum([own.same(*rows) for own in columns], axis=0) > len(columns)
             self._accept(old[agree], new[agree])
+
+    def _pair_by_common_moves(self) -> None:
+        while self._has_unmatched and (found := moves.common(self._old, self._new, *self.left)):
+            old, new = joined([(found[1], self._new.place_keys[self.left[1]])])
+            self._accept(found[0][old], new)
 
     def _find_expired(self) -> None:
         rows = len(self._new)

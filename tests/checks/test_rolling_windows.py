@@ -7,8 +7,9 @@ import pytest
 import shapely
 
 from spatial_health import check
+from spatial_health.editions import moves
 from tests.support.editions import ORIGIN
-from tests.support.lots import lots, save
+from tests.support.lots import lots, save, shifted
 
 STATIONS = shapely.points(ORIGIN + np.random.default_rng(0).uniform(0, 5000, (30, 2)))
 
@@ -90,3 +91,27 @@ def test_edited_readings_are_paired_by_their_other_values():
 def test_a_countdown_may_go_down_by_one():
     before = lots(rows=600).assign(days_left=np.random.default_rng(0).integers(1, 50, 600))
     assert against(before, before.assign(days_left=before.days_left - 1)).verdict == "pass"
+
+
+def test_noise_in_the_last_digits_makes_no_new_stack():
+    before = readings(0, 12)
+    noisy = shapely.transform(before.geometry.array, lambda xy: xy * (1 + 1e-15))
+    assert against(before, before.set_geometry(noisy, crs=25832)).why == ""
+
+
+def test_all_rows_of_a_stack_move_in_one_step(monkeypatch):
+    searches, search = [], moves.common
+    monkeypatch.setattr(moves, "common", lambda *own: searches.append(1) or search(*own))
+    before = readings(0, 12)
+    assert "the features moved 30" in against(before, shifted(before, 30)).why
+    assert len(searches) == 1
+
+
+def test_rows_that_expire_do_not_excuse_a_lost_station():
+    def judged(layer, day):
+        return check(layer, ledger="runs.db", batch_id=day, load="snapshot")
+
+    assert [judged(readings(day, day + 8), day).why for day in range(4)] == [""] * 4
+    assert (
+        "with the same station" in judged(FAULTS["with the same station"](readings(4, 12)), 4).why
+    )

@@ -177,10 +177,16 @@ def _of_numbers(old: Floats, new: Floats, *, are_ids: bool) -> Iterator[Pattern]
             # When many values are remeasured, some share a factor by chance.
             needs = Needs.NOTHING if is_exact and fits.sum() >= LARGE * pairs else Needs.GROUP
             yield Pattern("factor", f"is {figure(factor)} times what it was", fits, needs)
-    is_rounded = (loss < np.where(new == 0, 1, digit)) & (_last_digit(np.nan_to_num(old)) < digit)
+    is_coarser = both & (_last_digit(np.nan_to_num(old)) < digit)
+    is_rounded = is_coarser & (loss < np.where(new == 0, 1, digit))
     is_rounded &= loss > np.where(old % 1 == 0, 1e-8, _SLIGHT_ROUNDING) * np.abs(old)
     if is_rounded.sum() >= PURITY * pairs / 2 and _is_varied(old[is_rounded]):
         yield Pattern("rounded", "has lost its last digits", is_rounded, Needs.BULK)
+    # A column that is recomputed in every edition shows rounding only by its precision.
+    is_coarser &= new != 0
+    if is_coarser.sum() > max(MOST * pairs, FEWEST_VALUES) and _is_varied(new[is_coarser]):
+        says = "has fewer digits than it had"
+        yield Pattern("coarser", says, is_coarser, Needs.BULK, may_be_deliberate=True)
     if _is_varied(old[both]) and np.ptp(new[both]) and not are_ids:
         slope, offset, fits = _linear_fit(old, new, 2 * slack)
         is_counting = np.isclose(slope, 1) and np.isclose(abs(offset), 1)  # an age or a countdown

@@ -256,3 +256,10 @@ def test_shapes_that_grow_on_one_side_have_not_drifted(west, verdict):
     before = lots().set_geometry(shapely.box(x, y, x + 500, y + 500), crs=25832)
     after = before.set_geometry(shapely.box(x + west, y, x + 550, y + 500), crs=25832)
     assert against(before, after).check("extent").verdict == verdict
+
+
+@pytest.mark.parametrize(("decimals", "says"), [(2, ""), (0, "price has fewer digits than it had")])
+def test_a_recomputed_column_keeps_its_precision(decimals, says):
+    before = lots(rows=300)
+    why = against(before, before.assign(price=lots(1, 300).price.round(decimals))).why
+    assert (bool(why), says in why) == (bool(says), True)

@@ -12,7 +12,6 @@ from spatial_health.common.names import same_columns
 from spatial_health.common.samples import LARGE_SAMPLE, sample_of
 from spatial_health.compare.constants import FEW, LARGE, MINOR, NEARLY_ALL, SEVERAL
 from spatial_health.editions import fingerprint
-from spatial_health.editions.arrays import COLUMN
 from spatial_health.editions.edition import Edition
 from spatial_health.geo import nearby
 from spatial_health.geo.arrays import Floats, Indices, Mask
@@ -30,37 +29,39 @@ def sent_before(batch: Edition, earlier: Iterable[Edition], by: Sequence[str]) -
     the same id if there is one, and the same values in the columns `by`."""
 
     @cache
-    def of_batch(column: str | None) -> hashing.Hashes:
-        return _hashes(batch, column, np.arange(len(batch)))
+    def of_batch(column: str | None, with_id: bool) -> hashing.Hashes:
+        return _hashes(batch, np.arange(len(batch)), column, with_id)
 
     def repeated_from(edition: Edition) -> Mask:
         names = same_columns(edition.attributes, batch.attributes).items()
-        columns = [(COLUMN + then, COLUMN + now) for then, now in names if now and now in by]
-        ids = [("id", "id")] if batch.id_column and edition.id_column else []
+        columns = [(then, now) for then, now in names if now and now in by]
+        with_id = bool(batch.id_column and edition.id_column)
         rows = [np.arange(len(edition)), np.arange(len(batch))]
         keys = [np.zeros(len(own), np.uint64) for own in rows]
-        for then, now in [(None, None), *ids, *columns]:  # each one narrows the candidates
-            if len(rows[1]):
-                is_many = 2 * len(rows[1]) > len(batch)
-                new = of_batch(now)[rows[1]] if is_many else _hashes(batch, now, rows[1])
-                hashes = _hashes(edition, then, rows[0]), new
-                keys = [hashing.mixed(keys[n] + hashes[n]) for n in (0, 1)]
-                for n in (0, 1):
-                    kept = sets.among(keys[n], keys[1 - n])
-                    keys[n], rows[n] = keys[n][kept], rows[n][kept]
+        for then, now in [(None, None), *columns]:  # each one narrows the candidates
+            if 2 * len(rows[1]) > len(batch):
+                new = of_batch(now, with_id)[rows[1]]
+            elif len(rows[1]):
+                new = _hashes(batch, rows[1], now, with_id)
+            else:
+                break
+            hashes = _hashes(edition, rows[0], then, with_id), new
+            keys = [hashing.mixed(keys[n] + hashes[n]) for n in (0, 1)]
+            for n in (0, 1):
+                kept = sets.among(keys[n], keys[1 - n])
+                keys[n], rows[n] = keys[n][kept], rows[n][kept]
         return np.bincount(rows[1], minlength=len(batch)) > 0
 
     none = np.zeros(len(batch), dtype=bool)
     return [repeated_from(own) if own.description.has_shapes or not by else none for own in earlier]
 
 
-def _hashes(edition: Edition, array: str | None, rows: Indices) -> hashing.Hashes:
-    """The hashes of one of the edition's arrays, or of the shapes for None."""
-    if array is None:
-        return fingerprint.of_rows(edition, rows, [])
-    column = array.removeprefix(COLUMN)
-    values = edition.array(array, rows) if column == array else edition.values(column, rows)
-    return meaning.of(values).hashes.astype(np.uint64)
+def _hashes(edition: Edition, rows: Indices, column: str | None, with_id: bool) -> hashing.Hashes:
+    """The hashes of a column's values. For None, those of the shapes, and of the ids if asked."""
+    if column is not None:
+        return meaning.of(edition.values(column, rows)).hashes.astype(np.uint64)
+    found = fingerprint.of_rows(edition, rows, [])
+    return found + meaning.of(edition.array("id", rows)).hashes if with_id else found
 
 
 def _places(edition: Edition) -> Floats:

@@ -21,7 +21,8 @@ from spatial_health.compare.shift import Shift, common_shift
 from spatial_health.editions import moves, shapes
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.facts import DIRECTIONS
-from spatial_health.editions.pairing import Pairing, unpaired, with_the_same_bytes
+from spatial_health.editions.joins import unpaired, with_the_same_bytes
+from spatial_health.editions.pairing import Pairing
 from spatial_health.editions.tolerances import METRES
 from spatial_health.editions.values import ColumnPair, Reader, identical
 from spatial_health.geo.arrays import Floats, Indices, Mask

@@ -17,8 +17,8 @@ from spatial_health.common.names import LOADER_IDS, find_column, same_columns
 from spatial_health.editions import cache, columns
 from spatial_health.editions.arrays import COLUMN, DELETED
 from spatial_health.editions.edition import Edition
+from spatial_health.editions.joins import as_ids
 from spatial_health.editions.origin import Origin, Patched
-from spatial_health.editions.pairing import as_ids
 from spatial_health.geo.arrays import Indices, Mask
 from spatial_health.measures import meaning
 from spatial_health.model.errors import ConfigError, suggest

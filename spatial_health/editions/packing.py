@@ -15,7 +15,7 @@ from spatial_health.common.parallel import on_all_cores
 from spatial_health.editions import facts
 from spatial_health.editions.arrays import COLUMN
 from spatial_health.editions.edition import Edition
-from spatial_health.editions.pairing import joined, share_among, unpaired, with_the_same_bytes
+from spatial_health.editions.joins import joined, share_among, unpaired, with_the_same_bytes
 from spatial_health.editions.stored import (
     CHANGED,
     PARENT,

@@ -7,7 +7,7 @@ import pytest
 from spatial_health import check
 from spatial_health.editions import stored
 from spatial_health.editions.arrays import COLUMN
-from spatial_health.editions.pairing import joined
+from spatial_health.editions.joins import joined
 from spatial_health.ledger.database import Ledger
 from spatial_health.ledger.kept_editions import KeptEditions
 from tests.support.lots import lots, save, shifted

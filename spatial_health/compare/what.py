@@ -179,11 +179,12 @@ def _of_numbers(old: Floats, new: Floats, *, are_ids: bool) -> Iterator[Pattern]
             yield Pattern("factor", f"is {figure(factor)} times what it was", fits, needs)
     is_coarser = both & (_last_digit(np.nan_to_num(old)) < digit)
     is_rounded = is_coarser & (loss < np.where(new == 0, 1, digit))
-    is_rounded &= loss > np.where(old % 1 == 0, 1e-8, _SLIGHT_ROUNDING) * np.abs(old)
+    negligible = np.where(old % 1 == 0, 1e-8, _SLIGHT_ROUNDING) * np.abs(old)
+    is_rounded &= loss > negligible
     if is_rounded.sum() >= PURITY * pairs / 2 and _is_varied(old[is_rounded]):
         yield Pattern("rounded", "has lost its last digits", is_rounded, Needs.BULK)
     # A column that is recomputed in every edition shows rounding only by its precision.
-    is_coarser &= new != 0
+    is_coarser &= (new != 0) & (digit > negligible)
     if is_coarser.sum() > max(MOST * pairs, FEWEST_VALUES) and _is_varied(new[is_coarser]):
         says = "has fewer digits than it had"
         yield Pattern("coarser", says, is_coarser, Needs.BULK, may_be_deliberate=True)

@@ -263,3 +263,8 @@ def test_a_recomputed_column_keeps_its_precision(decimals, says):
     before = lots(rows=300)
     why = against(before, before.assign(price=lots(1, 300).price.round(decimals))).why
     assert (bool(why), says in why) == (bool(says), True)
+
+
+def test_unix_times_may_lose_their_milliseconds():
+    before = lots().assign(created=1_712_000_000_000 + np.arange(120) * 7_654_321)
+    assert against(before, before.assign(created=before.created // 1000 * 1000)).why == ""

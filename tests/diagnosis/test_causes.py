@@ -315,7 +315,9 @@ def test_the_network_stays_off_even_where_proj_may_use_it(engines, monkeypatch):
 def test_rows_that_gained_a_part_on_one_side_are_not_called_shifted(engines, rows):
     x, y = (np.mgrid[:12, :10].reshape(2, -1).T * 100 + (500_000, 5_700_000)).T
     sound, annexes = shapely.box(x, y, x + 30, y + 30), shapely.box(x + 40, y, x + 44, y + 4)
-    batch = np.concatenate([shapely.union(sound, annexes)[:rows], sound[rows:]])
+    # The west wall moves too, or the shapes would only have grown, which passes.
+    redrawn = shapely.union(shapely.box(x + 1, y, x + 30, y + 30), annexes)
+    batch = np.concatenate([redrawn[:rows], sound[rows:]])
     report = engines["file"](ewkt(batch, 25832), ewkt(sound, 25832))
     assert report.verdict == "skip"
     assert "shifted" not in [cause.kind for cause in report.causes]

@@ -5,13 +5,17 @@ from dataclasses import replace
 
 from spatial_health.checks import change_in_feed, change_of_places, change_of_shapes, signals
 from spatial_health.checks.base import Check, Finding
-from spatial_health.checks.comparing import NO_EARLIER_ROWS
+from spatial_health.checks.comparing import NO_EARLIER_ROWS, rows_of
 from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.findings import finding_of
 from spatial_health.checks.limits import TURNOVER
+from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number, judge
+from spatial_health.common.samples import sample_rows
 from spatial_health.common.wording import percent, plural
+from spatial_health.compare.changes import Changes
+from spatial_health.editions import window
 from spatial_health.editions.measure import EDITION, edition_of
 from spatial_health.editions.tolerances import METRES
 from spatial_health.measures.counts import COUNTS
@@ -64,6 +68,25 @@ def _stale(evidence: Evidence) -> Iterator[Number]:
         explained = Explanation(f"{says}{plural(undone, 'row')} ({percent(undone / rows)})")
         share, default = undone / rows, signals.ROLLED_BACK
         yield Number("resent_ratio", share, lambda _: explained, rows=rows, default=default)
+    elif evidence.changes and evidence.steps == 1 and twin not in recent:
+        yield from _gone_back(evidence.changes)
+
+
+def _gone_back(changes: Changes) -> Iterator[Number]:
+    """Detect a rolling window that has moved back in time, as after a wrong date filter."""
+    if min(len(changes.added), len(changes.removed)) < signals.ROLLED_BACK.min_rows:
+        return
+    sample, rows = sample_rows(len(changes.before)), len(changes.after)
+    if len(old := window.returned(changes.pairs_of.values(), changes.added, sample)):
+        says = (
+            f"the batch covers an earlier period: {rows_of(changes.after, len(old))} are older "
+            "than any earlier row, and the newest rows are gone"
+        )
+        named = OffendingRows(changes.after, old, "older than any earlier row")
+        explained, default = Explanation(says, [named]), signals.ROLLED_BACK
+        yield Number(
+            "resent_ratio", len(old) / rows, lambda _: explained, rows=rows, default=default
+        )
 
 
 def _of_feed(evidence: Evidence) -> Finding:

@@ -108,7 +108,8 @@ def _of_group(
         changes, described.column, described.rows, is_rolling=is_rolling
     ):
         described = None
-    if by_order and not (described or is_rolling):
+    only_expires = len(changes.expired) and not evidence.churn
+    if not described and (only_expires or (by_order and not is_rolling)):
         described = where.in_pages(before, event)
     group = max(block or where.NONE, described or where.NONE, key=len)
 

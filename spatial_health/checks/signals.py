@@ -131,6 +131,7 @@ SIGNALS = {
     "values_lost_ratio": _column(_EMPTIED, "share of its values that a column may lose", most=1),
     "damaged_values_ratio": _values(_FEW_DOZEN, "share of a column's values that may be damaged"),
     "scale_factor": _values(Amount(1.5), "how many times larger or smaller a column may get"),
+    "relative_change_ratio": _values(Amount(0.5), "snapshot: change against the column's spread"),
     "time_gap_factor": _values(),
     "time_span_factor": _values(),
     "rewritten_ratio": Signal("values_rewritten", _REWRITTEN, "snapshot: values that changed"),

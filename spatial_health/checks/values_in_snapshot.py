@@ -9,10 +9,10 @@ from statistics import median
 
 import numpy as np
 
-from spatial_health.checks import limits, signals, values_of_added_rows
+from spatial_health.checks import history, limits, signals, values_of_added_rows
 from spatial_health.checks.comparing import rows_of
 from spatial_health.checks.evidence import Evidence
-from spatial_health.checks.history import RECENT_BATCHES
+from spatial_health.checks.history import FEWEST_BATCHES, RECENT_BATCHES
 from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number, key_of
 from spatial_health.checks.values_shown import DAMAGED, examples
@@ -21,14 +21,16 @@ from spatial_health.common import lazy_polars as pl
 from spatial_health.common.caching import cached
 from spatial_health.common.parallel import in_chunks
 from spatial_health.common.samples import LARGE_SAMPLE, SMALL_SAMPLE, sample_of, sample_rows
-from spatial_health.common.wording import about, figure
+from spatial_health.common.wording import about, figure, percent
 from spatial_health.compare import copied, fates, repeats, what, where
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.constants import (
     BULK,
     CANDIDATES,
+    DISTINCT_FACTOR,
     FEWEST_VALUES,
     MANY_VALUES,
+    MAX_Z_SCORE,
     NOTICEABLE,
     PURITY,
 )
@@ -298,6 +300,23 @@ class _Column:
         says, reason = f"{says} in 90% of the changed rows", f"{self.name} has another scale"
         explain = self._explanation(says, self.all, reason)
         yield Number("scale_factor", max(factor, 1 / factor) - 1, explain, column=self.name)
+        yield from self._unrelated() if self.steps == 1 else ()
+
+    def _unrelated(self) -> Iterator[Number]:
+        """Detect numbers that are unrelated to their old values, if they usually change little."""
+        if (value := what.relative_change(self.old.numbers, self.new.numbers)) is None:
+            return
+        says = (
+            f"{self.name} usually changes little, but has changed by {percent(value)} "
+            "of the typical difference between two rows"
+        )
+        explain = self._explanation(says, self.all, f"{self.name} is far from its earlier value")
+        noise = MAX_Z_SCORE / math.sqrt(len(self.pairs))
+        number = Number("relative_change_ratio", value, explain, column=self.name, noise=noise)
+        past = history.counted(self._evidence.seen(key_of(self._evidence, number.key)))
+        highest = max((seen.value for seen in past[:RECENT_BATCHES]), default=1)
+        is_steady = len(past) >= FEWEST_BATCHES and DISTINCT_FACTOR * highest < 1
+        yield number if is_steady else replace(number, noise=math.inf, holds=False)
 
     def padded(self) -> Iterator[Number]:
         """Find values that only gained padding spaces. They count as unchanged but break joins."""

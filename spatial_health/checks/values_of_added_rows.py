@@ -13,6 +13,7 @@ from spatial_health.checks.numbers import Explanation, Number, key_of
 from spatial_health.checks.values_shown import DAMAGED, examples, sample
 from spatial_health.common.samples import LARGE_SAMPLE, SMALL_SAMPLE, sample_of
 from spatial_health.common.wording import about, first_few
+from spatial_health.compare import what
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.constants import BULK, FEW, FEWEST_VALUES, MANY_VALUES, PURITY
 from spatial_health.compare.forms import Values
@@ -47,17 +48,15 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         least = max(min_rows / weight, BULK * new.filled.sum())
         return {kind: which for kind, which in found.items() if which.sum() > least}
 
-    def blank(column: str, new: Values) -> Number:
-        """Flag a column that is null in added rows, unless history shows it is filled in later."""
-        is_blank = ~new.filled & (new.filled.mean() < 1 - PURITY)
-        found = number(column, "blank", f"{column} is blank", is_blank, new)
+    def unless_usual(found: Number) -> Number:
+        """Hold only if history shows it to be rare. A column may always be filled in later."""
         past = [seen.value for seen in evidence.seen(key_of(evidence, found.key))]
         is_news = sum(map(bool, past[:RECENT_BATCHES])) < 2
         return replace(found, holds=is_news and len(past) >= FEWEST_BATCHES, warns=is_news)
 
     is_many = len(rows) > FEWEST_VALUES
     varied = 0
-    blanks = []
+    rare = []
     dead = dict[str, tuple[Mask, Values]]()
     for name, pair in changes.pairs_of.items():
         new = Values(pair.new(rows))
@@ -68,7 +67,10 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
             for kind, which in unlike(new, sample(before, pair.earlier_name, MANY_VALUES)).items():
                 yield number(name, kind, f"{name} has a new {kind}", which, new)
         if earlier.filled.mean() > PURITY and earlier.distinct > 1 and not earlier.is_serial:
-            blanks.append(blank(name, new))
+            is_blank = ~new.filled & (new.filled.mean() < 1 - PURITY)
+            rare.append(number(name, "blank", f"{name} is blank", is_blank, new))
+            if is_many and (is_outside := what.out_of_range(new, earlier)) is not None:
+                rare.append(number(name, "range", f"{name} has a new range", is_outside, new))
             was_distinct = 2 * earlier.distinct > len(earlier) and not earlier.is_date.any()
             is_alike = new.commonest | (is_many and new.distinct <= FEW)
             if (which := ~new.filled | (is_alike & was_distinct)).mean() > PURITY:
@@ -80,4 +82,4 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         name, (which, new) = next(iter(dead.items()))
         says = f"{first_few([*dead])} are blank or nearly constant"
         yield replace(number(name, "dead", says, which, new), holds=is_many, warns=True)
-    yield from blanks
+    yield from map(unless_usual, rare)

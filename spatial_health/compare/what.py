@@ -35,6 +35,7 @@ _SLIGHT = 0.25
 """A smaller relative change is ignored, since inflation or a price adjustment can cause it."""
 _SLIGHT_ROUNDING = 1e-3
 
+_UNLIKELY = TOLERANCE**2
 _ROLLING_STEPS = 100
 _PRECISE = 40
 """A number is precise enough to prove a factor if it is this many times its rounding error."""
@@ -69,6 +70,18 @@ def new_zeros(old: Values, new: Values, earlier: Values) -> Iterator[Pattern]:
     if len(earlier) >= FEWEST_VALUES and not (earlier.has_text or 0 in earlier.numbers):
         is_zero = old.filled & (new.numbers == 0)
         yield Pattern("zero", "never had a 0 before, and is now 0", is_zero, Needs.BULK)
+
+
+def out_of_range(new: Values, earlier: Values) -> Mask | None:
+    """Mask of new rows' measurements, if nearly all are far outside the earlier range, or are 0 in
+    a column that never had one. None for text or whole numbers, which may be codes."""
+    then = earlier.numbers[~np.isnan(earlier.numbers)]
+    if not (earlier.distinct > FEWEST_VALUES and (then % 1).any()):
+        return None
+    width = np.ptp(then)
+    found = (new.numbers < then.min() - width) | (new.numbers > then.max() + width)
+    found |= (new.numbers == 0) & (then > 0).all()
+    return np.asarray(found & (found.sum() >= PURITY * new.filled.sum()))
 
 
 def of_other_rows(old: Values, new: Values, earlier: Values) -> Iterator[Pattern]:
@@ -109,6 +122,19 @@ def scale_factor(old: Floats, new: Floats, fewest: int) -> float:
     # Adding an offset, as to temperatures, keeps the variance, so cap the factor by its ratio.
     before, after = float(np.var(old[both])), float(np.var(new[both]))
     return sorted([1, factor, after / before])[1] if before and after else factor
+
+
+def relative_change(old: Floats, new: Floats) -> float | None:
+    """The median distance of a number from its old value, relative to that from a random old value.
+
+    It is near 0 for slight updates, and near 1 if the numbers are unrelated to their old values.
+    """
+    both = ~np.isnan(old + new)
+    if both.sum() < FEWEST_VALUES:
+        return None
+    old, new = old[both], new[both]
+    by_chance = np.median(np.abs(new - np.random.default_rng(0).permutation(old)))
+    return float(np.median(np.abs(new - old)) / by_chance) if by_chance else None
 
 
 def _commonest(candidates: Floats, fits: Callable[[float], Mask]) -> tuple[float, Mask]:
@@ -244,7 +270,13 @@ def _is_permuted(old: np.ndarray, new: np.ndarray) -> bool:
     _, which = np.unique(np.concatenate([old, new]), return_inverse=True)
     then, now = (np.bincount(own, minlength=which.max() + 1) for own in np.split(which, 2))
     by_chance = np.minimum(np.sqrt(then + now), then + now).sum()
-    return bool(len(then) > 2 * FEW and np.abs(then - now).sum() < LARGE * by_chance)
+    if len(then) > 2 * FEW:
+        return bool(np.abs(then - now).sum() < LARGE * by_chance)
+    from scipy.special import chdtr
+
+    # A few categories may well come close by chance, so test the lower tail of chi-squared.
+    squares = ((np.abs(then - now) + 1) ** 2 / (then + now)).sum()
+    return bool(len(then) > 2 and chdtr(len(then) - 1, squares) < _UNLIKELY)
 
 
 def _merged(old: Values, new: Values, both: Mask) -> Iterator[Pattern]:

@@ -141,11 +141,16 @@ def of_column(column: Reader) -> dict[str, Feature]:
 
 
 def in_pages(edition: Edition, event: Indices) -> Group | None:
-    """The event's rows that form long runs in the file, as the lost pages of a download do."""
+    """The event's rows that form long runs in the file, as the lost pages of a download do.
+
+    A run may skip a few rows, since a lost row can be paired with a new one by chance.
+    """
     rows = np.sort(event)
-    runs = rows - np.arange(len(rows))
-    lengths = runs.searchsorted(runs, "right") - runs.searchsorted(runs)
-    rows = rows[lengths >= max(_SMALLEST_PAGE, TOLERANCE * len(edition))]
+    size = max(_SMALLEST_PAGE, math.ceil(TOLERANCE * len(edition)))
+    ends = rows[size - 1 :]
+    starts = np.flatnonzero(ends - rows[: len(ends)] < size / PURITY)
+    at = np.arange(len(rows))
+    rows = rows[starts.searchsorted(at, "right") > starts.searchsorted(at - size, "right")]
     if not len(rows) or edition.description.format == "postgis" or edition.rate < 1:
         return None
     return Group(rows, "consecutive rows of the file", len(rows))

@@ -116,6 +116,7 @@ class Pairing:
             if not keys_are_stable:
                 self._pair_by_most_values()
             if not (keys_are_stable and has_ids):
+                self._give_up_entries_of_logs()
                 self._pair(self._places, self._forms)
             if not keys_are_stable:
                 self._pair(self._places)
@@ -146,6 +147,15 @@ class Pairing:
             rows = self.left[0][old], self.left[1][new]
             agree = 2 * np.sum([own.same(*rows) for own in columns], axis=0) > len(columns)
             self._accept(old[agree], new[agree])
+
+    def _give_up_entries_of_logs(self) -> None:
+        """Where most rows of a place have stayed, a new row there is no edit of a lost one."""
+        if self._has_unmatched and len(stacked := self._old.stacked_rows):
+            places, which = np.unique(self._old.place_keys[stacked], return_inverse=True)
+            is_left = np.isin(stacked, self.left[0])
+            has_stayed = np.bincount(which, is_left) <= _SOME * np.bincount(which)
+            has_gained = np.isin(places, self._of_left(self._places)[1].to_numpy())
+            self._give_up(stacked[is_left & (has_stayed & has_gained)[which]])
 
     def _pair_by_common_moves(self) -> None:
         while self._has_unmatched and (found := moves.common(self._old, self._new, *self.left)):

@@ -1,6 +1,6 @@
 """Finds the rows that have expired from a rolling window, such as the last 30 days of readings."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -22,17 +22,36 @@ def expired(columns: Iterable[ColumnPair], old: Indices, sample: Indices) -> Ind
     A window is a column of times or years whose minimum and maximum have advanced about equally.
     `sample` has some later rows, to rule columns out cheaply.
     """
-    for column in columns if len(old) and len(sample) else ():
-        some, later = _ordered(column.old(sample_of(old))), column.new(sample)
-        are_before = some < np.fmin.reduce(_ordered(later))
-        if are_before.mean() < _LEAST_SHARE or not _may_be_time(later):
-            continue
-        then, now = _ordered(column.old()), _ordered(column.new())
-        start = np.nanmin(now)
-        less, more = sorted([start - np.nanmin(then), np.nanmax(now) - np.nanmax(then)])
-        if 0 < more <= _UNEVEN * less:
-            return np.asarray(old[then[old] < start])
-    return old[:0]
+    found = (_before_window(own.old, own.new, old, sample, _may_be_time) for own in columns)
+    return next(filter(len, found), old[:0])
+
+
+def returned(columns: Iterable[ColumnPair], new: Indices, sample: Indices) -> Indices:
+    """Those of the added rows `new` that had expired before, if the window has moved back in time.
+
+    `sample` has some earlier rows. Only times count here, since other numbers may well fall.
+    """
+    found = (_before_window(own.new, own.old, new, sample, _has_times) for own in columns)
+    return next(filter(len, found), new[:0])
+
+
+def _before_window(
+    first: Callable[..., Any],
+    second: Callable[..., Any],
+    rows: Indices,
+    sample: Indices,
+    is_time: Callable[[Any], bool],
+) -> Indices:
+    """Those `rows` of a column's `first` side that lie before the window of its `second` side."""
+    if not (len(rows) and len(sample)):
+        return rows[:0]
+    some, later = _ordered(first(sample_of(rows))), second(sample)
+    if (some < np.fmin.reduce(_ordered(later))).mean() < _LEAST_SHARE or not is_time(later):
+        return rows[:0]
+    then, now = _ordered(first()), _ordered(second())
+    start = np.nanmin(now)
+    less, more = sorted([start - np.nanmin(then), np.nanmax(now) - np.nanmax(then)])
+    return np.asarray(rows[then[rows] < start]) if 0 < more <= _UNEVEN * less else rows[:0]
 
 
 def _ordered(column: Any) -> Floats:
@@ -42,7 +61,11 @@ def _ordered(column: Any) -> Floats:
     return np.where(is_ordered, numbers, np.nan)
 
 
+def _has_times(column: Any) -> bool:
+    return bool((meaning.of(column).kinds == meaning.TIME).any())
+
+
 def _may_be_time(column: Any) -> bool:
     """Whether it has times, or numbers that repeat as years do. Losing the lowest ids is a fault."""
-    hashes, kinds, _ = meaning.of(column)
-    return bool((kinds == meaning.TIME).any() or 2 * len(np.unique(hashes)) < (hashes > 0).sum())
+    hashes = meaning.of(column).hashes
+    return _has_times(column) or bool(2 * len(np.unique(hashes)) < (hashes > 0).sum())

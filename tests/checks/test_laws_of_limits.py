@@ -76,8 +76,8 @@ class Dataset:
 def test_every_learned_limit_has_a_fault():
     learned = {name for name in signals.SIGNALS if not name.startswith("tile_")}
     tested = {name.split()[0] for name in (*editions.SNAPSHOT, *editions.FEED)}
-    in_test_values = {"rewritten_ratio", "time_gap_factor", "time_span_factor"}
-    assert learned - tested <= in_test_values
+    elsewhere = {"rewritten_ratio", "relative_change_ratio", "time_gap_factor", "time_span_factor"}
+    assert learned - tested <= elsewhere
 
 
 @pytest.mark.parametrize(("value", "metric"), [(1, "repeated_ids"), (None, "missing_ids")])

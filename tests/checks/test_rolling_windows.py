@@ -115,3 +115,61 @@ def test_rows_that_expire_do_not_excuse_a_lost_station():
     assert (
         "with the same station" in judged(FAULTS["with the same station"](readings(4, 12)), 4).why
     )
+
+
+def after_history(layer, window=lambda day: readings(day + 10, day + 18)):
+    for day, own in enumerate([*map(window, range(6)), layer]):
+        report = check(own, ledger="runs.db", batch_id=day, load="snapshot")
+        assert own is layer or report.why == ""
+    return report
+
+
+def events(first, last):
+    """They are at new places each day, and in order of time."""
+    days = (
+        lots(day, 150, 150 * day).assign(time=of_day(day).time[0]) for day in range(first, last)
+    )
+    return pd.concat(days, ignore_index=True)
+
+
+def week(day):
+    return events(day + 10, day + 17)
+
+
+@pytest.mark.parametrize("day", [-2, 2], ids=["never seen", "sent before"])
+def test_a_window_that_moves_back_is_held(day):
+    assert "the batch covers an earlier period" in after_history(week(day), week).why
+
+
+def test_a_window_may_undo_its_last_load():
+    assert after_history(week(4), week).why == ""
+
+
+def test_a_day_from_the_middle_of_a_window_must_not_be_missing():
+    holed = pd.concat([events(16, 19), events(20, 23)], ignore_index=True)
+    assert "are gone: consecutive rows" in after_history(holed, week).why
+
+
+def test_a_logs_new_day_is_no_edit_of_a_lost_one():
+    after = readings(0, 13)
+    report = against(readings(0, 12), after[after.day != 5])
+    assert (report.changes.removed, report.changes.added, report.changes.edited) == (120, 120, 0)
+    assert "are gone" in report.why
+
+
+@pytest.mark.parametrize(
+    ("factor", "offset", "verdict"), [(0, 0, "skip"), (1.8, 60, "skip"), (1, 15, "pass")]
+)
+def test_the_newest_readings_keep_the_range_of_the_others(factor, offset, verdict):
+    layer = readings(16, 24)
+    changed = layer.level.mask(layer.day == 23, (layer.level * factor + offset).round(2))
+    report = after_history(layer.assign(level=changed))
+    assert (report.verdict, "level has a new range" in report.why) == (verdict, verdict == "skip")
+
+
+def test_a_number_that_always_leaves_its_range_may_do_so():
+    def stamped(day):
+        own = pd.concat([lots(0, 100), lots(day + 1, 40, 100 * (day + 1))], ignore_index=True)
+        return own.assign(unix_time=own.price + 1.8e9 + 3600 * day)
+
+    assert after_history(stamped(6), stamped).why == ""

@@ -4,6 +4,7 @@ A person adds information. A faulty program can only blank, merge, cut, rescale 
 there. Each test here selects the changed values that follow from the old ones in one such way.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -272,11 +273,11 @@ def _is_permuted(old: np.ndarray, new: np.ndarray) -> bool:
     by_chance = np.minimum(np.sqrt(then + now), then + now).sum()
     if len(then) > 2 * FEW:
         return bool(np.abs(then - now).sum() < LARGE * by_chance)
-    from scipy.special import chdtr
-
     # A few categories may well come close by chance, so test the lower tail of chi-squared.
     squares = ((np.abs(then - now) + 1) ** 2 / (then + now)).sum()
-    return bool(len(then) > 2 and chdtr(len(then) - 1, squares) < _UNLIKELY)
+    half = (len(then) - 1) / 2  # of the degrees of freedom
+    p_at_most = (squares / 2) ** half / math.gamma(half + 1)
+    return bool(len(then) > 2 and p_at_most < _UNLIKELY)
 
 
 def _merged(old: Values, new: Values, both: Mask) -> Iterator[Pattern]:

@@ -58,7 +58,6 @@ _RESENT = Amount(BULK, initial=0.75, min_rows=1)
 ROLLED_BACK = Amount(min_rows=FEWEST_VALUES)
 """For a snapshot that equals an old edition. Undoing a few edits can rightly cause that."""
 _SILENT = Amount(NOTICEABLE, initial=BULK, min_rows=SEVERAL)
-_BY_HALF = Amount(0.5)
 _COUNT = Amount(LARGE)
 _STRAYS = Amount(grows=True, is_cumulative=False)
 _EMPTIED = Amount(0.08, initial=LARGE, min_rows=6)
@@ -91,7 +90,7 @@ OF_CHANGE = {
     "parts_lost_ratio": Signal("parts_lost", _FEW_DOZEN, "snapshot: rows that lost parts"),
     "reshaped_ratio": Signal("reshaped", _FEW_DOZEN, "snapshot: rows redrawn alike, as one group"),
     "size_lost_ratio": Signal("size_changed", _SHRUNK, "snapshot: length or area lost"),
-    "size_growth_factor": Signal("size_changed", _BY_HALF, "snapshot: growth in size"),
+    "size_growth_factor": Signal("size_changed", Amount(0.5), "snapshot: growth in size"),
     "detail_lost_ratio": Signal("simplified", Amount(0.3, 0.4), "snapshot: vertices lost"),
     "largest_area_factor": Signal("size_changed", _LARGEST, "snapshot: largest polygon's growth"),
     "heights_changed_ratio": Signal("heights_changed", _FEW_DOZEN, "rows with Z lost or rescaled"),
@@ -132,7 +131,7 @@ SIGNALS = {
     "values_lost_ratio": _column(_EMPTIED, "share of its values that a column may lose", most=1),
     "damaged_values_ratio": _values(_FEW_DOZEN, "share of a column's values that may be damaged"),
     "scale_factor": _values(Amount(1.5), "how many times larger or smaller a column may get"),
-    "relative_change_ratio": _values(_BY_HALF, "snapshot: change against the column's spread"),
+    "relative_change_ratio": _values(Amount(0.5), "snapshot: change against the column's spread"),
     "time_gap_factor": _values(),
     "time_span_factor": _values(),
     "rewritten_ratio": Signal("values_rewritten", _REWRITTEN, "snapshot: values that changed"),

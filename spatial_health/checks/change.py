@@ -56,37 +56,39 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
 
 
 def _stale(evidence: Evidence) -> Iterator[Number]:
-    """Detect a copy of an old edition. Undoing the last one is allowed, and live data may recur."""
-    twin = evidence.recorded.identical_to
+    """Detect old data. Undoing the last edition is allowed, and a live edition may recur."""
+    twin, changes = evidence.recorded.identical_to, evidence.changes
     recent = [past.batch for past in evidence.recorded.batches[:2]]
-    changes = evidence.changes if evidence.reference_batch and evidence.steps == 1 else None
-    if twin and twin not in recent and changes and not evidence.turnover:
+    if not changes or evidence.steps > 1 or twin in recent:
+        return
+    if twin and evidence.reference_batch and not evidence.turnover:
         counts = changes.counts
         rows = evidence.batch.rows + counts.removed
         undone = rows - counts.unchanged
         says = f"the batch is a copy of the older batch {twin.id}, and undoes changes to "
         explained = Explanation(f"{says}{plural(undone, 'row')} ({percent(undone / rows)})")
-        share, default = undone / rows, signals.ROLLED_BACK
-        yield Number("resent_ratio", share, lambda _: explained, rows=rows, default=default)
-    elif evidence.changes and evidence.steps == 1 and twin not in recent:
-        yield from _gone_back(evidence.changes)
+        yield _rolled_back(undone, rows, explained)
+    else:
+        yield from _gone_back(changes)
 
 
 def _gone_back(changes: Changes) -> Iterator[Number]:
     """Detect a rolling window that has moved back in time, as after a wrong date filter."""
     if min(len(changes.added), len(changes.removed)) < signals.ROLLED_BACK.min_rows:
         return
-    sample, rows = sample_rows(len(changes.before)), len(changes.after)
+    sample = sample_rows(len(changes.before))
     if len(old := window.returned(changes.pairs_of.values(), changes.added, sample)):
         says = (
             f"the batch covers an earlier period: {rows_of(changes.after, len(old))} are older "
             "than any earlier row, and the newest rows are gone"
         )
         named = OffendingRows(changes.after, old, "older than any earlier row")
-        explained, default = Explanation(says, [named]), signals.ROLLED_BACK
-        yield Number(
-            "resent_ratio", len(old) / rows, lambda _: explained, rows=rows, default=default
-        )
+        yield _rolled_back(len(old), len(changes.after), Explanation(says, [named]))
+
+
+def _rolled_back(count: int, rows: int, explained: Explanation) -> Number:
+    default = signals.ROLLED_BACK
+    return Number("resent_ratio", count / rows, lambda _: explained, rows=rows, default=default)
 
 
 def _of_feed(evidence: Evidence) -> Finding:

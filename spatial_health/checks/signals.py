@@ -56,7 +56,7 @@ _STACKED = Amount(RARE, min_rows=FEW)
 _COPIES = Amount(NOTICEABLE, max_rows=SEVERAL, churns=False)
 _RESENT = Amount(BULK, initial=0.75, min_rows=1)
 ROLLED_BACK = Amount(min_rows=FEWEST_VALUES)
-"""For a snapshot that equals an old edition. Undoing a few edits can rightly cause that."""
+"""For a snapshot that goes back to old rows. Undoing a few edits can rightly cause that."""
 _SILENT = Amount(NOTICEABLE, initial=BULK, min_rows=SEVERAL)
 _COUNT = Amount(LARGE)
 _STRAYS = Amount(grows=True, is_cumulative=False)

@@ -13,10 +13,9 @@ from spatial_health.checks.numbers import Explanation, Number, key_of
 from spatial_health.checks.values_shown import DAMAGED, examples, sample
 from spatial_health.common.samples import LARGE_SAMPLE, SMALL_SAMPLE, sample_of
 from spatial_health.common.wording import about, first_few
-from spatial_health.compare import what
 from spatial_health.compare.changes import Changes
 from spatial_health.compare.constants import BULK, FEW, FEWEST_VALUES, MANY_VALUES, PURITY
-from spatial_health.compare.forms import Values
+from spatial_health.compare.forms import Values, in_a_new_range
 from spatial_health.geo.arrays import Mask
 
 
@@ -69,7 +68,7 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         if earlier.filled.mean() > PURITY and earlier.distinct > 1 and not earlier.is_serial:
             is_blank = ~new.filled & (new.filled.mean() < 1 - PURITY)
             rare.append(number(name, "blank", f"{name} is blank", is_blank, new))
-            if is_many and (is_outside := what.out_of_range(new, earlier)) is not None:
+            if is_many and (is_outside := in_a_new_range(new, earlier)) is not None:
                 rare.append(number(name, "range", f"{name} has a new range", is_outside, new))
             was_distinct = 2 * earlier.distinct > len(earlier) and not earlier.is_date.any()
             is_alike = new.commonest | (is_many and new.distinct <= FEW)

@@ -16,6 +16,7 @@ from spatial_health.compare.constants import (
     FEWEST_VALUES,
     LARGE,
     MAGNITUDE,
+    PURITY,
     RARE,
     SEVERAL,
     YEAR_DAYS,
@@ -261,3 +262,15 @@ class Values:
         then, now = (sign * own.numbers[~np.isnan(own.numbers)] for own in (earlier, self))
         straddles = len(np.unique(now[now < 0])) > 1 and (now > 0).any()
         return bool(straddles and np.ptp(now) < (1 + LARGE) * np.ptp(then))
+
+
+def in_a_new_range(new: Values, earlier: Values) -> Mask | None:
+    """Mask of new rows' measurements, if nearly all are far outside the earlier range, or are 0 in
+    a column that never had one. None for text or whole numbers, which may be codes."""
+    then = earlier.numbers[~np.isnan(earlier.numbers)]
+    if not (earlier.distinct > FEWEST_VALUES and (then % 1).any()):
+        return None
+    width = np.ptp(then)
+    found = (new.numbers < then.min() - width) | (new.numbers > then.max() + width)
+    found |= (new.numbers == 0) & (then > 0).all()
+    return np.asarray(found & (found.sum() >= PURITY * new.filled.sum()))

@@ -73,18 +73,6 @@ def new_zeros(old: Values, new: Values, earlier: Values) -> Iterator[Pattern]:
         yield Pattern("zero", "never had a 0 before, and is now 0", is_zero, Needs.BULK)
 
 
-def out_of_range(new: Values, earlier: Values) -> Mask | None:
-    """Mask of new rows' measurements, if nearly all are far outside the earlier range, or are 0 in
-    a column that never had one. None for text or whole numbers, which may be codes."""
-    then = earlier.numbers[~np.isnan(earlier.numbers)]
-    if not (earlier.distinct > FEWEST_VALUES and (then % 1).any()):
-        return None
-    width = np.ptp(then)
-    found = (new.numbers < then.min() - width) | (new.numbers > then.max() + width)
-    found |= (new.numbers == 0) & (then > 0).all()
-    return np.asarray(found & (found.sum() >= PURITY * new.filled.sum()))
-
-
 def of_other_rows(old: Values, new: Values, earlier: Values) -> Iterator[Pattern]:
     """Detect names that belong to other rows, as after a join on the wrong key.
 
@@ -270,8 +258,8 @@ def _is_permuted(old: np.ndarray, new: np.ndarray) -> bool:
     """Whether the histogram of values is the same as before, more exactly than chance allows."""
     _, which = np.unique(np.concatenate([old, new]), return_inverse=True)
     then, now = (np.bincount(own, minlength=which.max() + 1) for own in np.split(which, 2))
-    by_chance = np.minimum(np.sqrt(then + now), then + now).sum()
     if len(then) > 2 * FEW:
+        by_chance = np.minimum(np.sqrt(then + now), then + now).sum()
         return bool(np.abs(then - now).sum() < LARGE * by_chance)
     # A few categories may well come close by chance, so test the lower tail of chi-squared.
     squares = ((np.abs(then - now) + 1) ** 2 / (then + now)).sum()

@@ -145,15 +145,15 @@ def in_pages(edition: Edition, event: Indices) -> Group | None:
 
     A run may skip a few rows, since a lost row can be paired with a new one by chance.
     """
+    if edition.description.format == "postgis" or edition.rate < 1:
+        return None
     rows = np.sort(event)
     size = max(_SMALLEST_PAGE, math.ceil(TOLERANCE * len(edition)))
     ends = rows[size - 1 :]
     starts = np.flatnonzero(ends - rows[: len(ends)] < size / PURITY)
     at = np.arange(len(rows))
     rows = rows[starts.searchsorted(at, "right") > starts.searchsorted(at - size, "right")]
-    if not len(rows) or edition.description.format == "postgis" or edition.rate < 1:
-        return None
-    return Group(rows, "consecutive rows of the file", len(rows))
+    return Group(rows, "consecutive rows of the file", len(rows)) if len(rows) else None
 
 
 def _having(pattern: str, column: Reader, rows: Indices) -> Mask:

@@ -9,6 +9,7 @@ from spatial_health.common.samples import sample_of
 from spatial_health.editions.values import ColumnPair
 from spatial_health.geo.arrays import Floats, Indices
 from spatial_health.measures import meaning
+from spatial_health.measures.meaning import Meaning
 
 _UNEVEN = 3
 """One end of the window may advance this many times as far as the other, as over a weekend."""
@@ -40,32 +41,32 @@ def _before_window(
     second: Callable[..., Any],
     rows: Indices,
     sample: Indices,
-    is_time: Callable[[Any], bool],
+    is_time: Callable[[Meaning], bool],
 ) -> Indices:
     """Those `rows` of a column's `first` side that lie before the window of its `second` side."""
     if not (len(rows) and len(sample)):
         return rows[:0]
-    some, later = _ordered(first(sample_of(rows))), second(sample)
+    some, later = _ordered(meaning.of(first(sample_of(rows)))), meaning.of(second(sample))
     if (some < np.fmin.reduce(_ordered(later))).mean() < _LEAST_SHARE or not is_time(later):
         return rows[:0]
-    then, now = _ordered(first()), _ordered(second())
+    then, now = _ordered(meaning.of(first())), _ordered(meaning.of(second()))
     start = np.nanmin(now)
     less, more = sorted([start - np.nanmin(then), np.nanmax(now) - np.nanmax(then)])
     return np.asarray(rows[then[rows] < start]) if 0 < more <= _UNEVEN * less else rows[:0]
 
 
-def _ordered(column: Any) -> Floats:
+def _ordered(values: Meaning) -> Floats:
     """The times and numbers as floats, and NaN for other values."""
-    _, kinds, numbers = meaning.of(column)
+    _, kinds, numbers = values
     is_ordered = np.isin(kinds, (meaning.NUMBER, meaning.TIME)) & np.isfinite(numbers)
     return np.where(is_ordered, numbers, np.nan)
 
 
-def _has_times(column: Any) -> bool:
-    return bool((meaning.of(column).kinds == meaning.TIME).any())
+def _has_times(values: Meaning) -> bool:
+    return bool((values.kinds == meaning.TIME).any())
 
 
-def _may_be_time(column: Any) -> bool:
+def _may_be_time(values: Meaning) -> bool:
     """Whether it has times, or numbers that repeat as years do. Losing the lowest ids is a fault."""
-    hashes = meaning.of(column).hashes
-    return _has_times(column) or bool(2 * len(np.unique(hashes)) < (hashes > 0).sum())
+    hashes = values.hashes
+    return _has_times(values) or bool(2 * len(np.unique(hashes)) < (hashes > 0).sum())

@@ -97,8 +97,9 @@ def _of_group(
     is_replaced = is_rolling and 2 * len(changes.gained) >= len(event)
     min_rows = signals.min_rows(name, len(before), thresholds)
     # A user who allows some loss has allowed it for the last rows of a file too.
-    is_allowed = name == "region_missing_ratio" and f"max_{name}" not in thresholds
-    by_order = not (is_replaced or (is_allowed and thresholds.keys() & _LIMITS_ON_LOSSES))
+    is_default = name == "region_missing_ratio" and f"max_{name}" not in thresholds
+    is_allowed = is_default and bool(thresholds.keys() & _LIMITS_ON_LOSSES)
+    by_order = not (is_replaced or is_allowed)
     among = np.ones(len(before), dtype=bool)
     among[changes.expired] = False
     described = where.find(
@@ -109,7 +110,7 @@ def _of_group(
     ):
         described = None
     only_expires = len(changes.expired) and not evidence.churn
-    if not described and (only_expires or (by_order and not is_rolling)):
+    if not (described or is_allowed) and (only_expires or not is_rolling):
         described = where.in_pages(before, event)
     group = max(block or where.NONE, described or where.NONE, key=len)
 

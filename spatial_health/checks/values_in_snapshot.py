@@ -306,17 +306,15 @@ class _Column:
         """Detect numbers that are unrelated to their old values, if they usually change little."""
         if (value := what.relative_change(self.old.numbers, self.new.numbers)) is None:
             return
-        says = (
-            f"{self.name} usually changes little, but has changed by {percent(value)} "
-            "of the typical difference between two rows"
-        )
-        explain = self._explanation(says, self.all, f"{self.name} is far from its earlier value")
-        noise = MAX_Z_SCORE / math.sqrt(len(self.pairs))
-        number = Number("relative_change_ratio", value, explain, column=self.name, noise=noise)
-        past = history.counted(self._evidence.seen(key_of(self._evidence, number.key)))
+        name = "relative_change_ratio"
+        past = history.counted(self._evidence.seen(key_of(self._evidence, f"{name} {self.name}")))
         highest = max((seen.value for seen in past[:RECENT_BATCHES]), default=1)
         is_steady = len(past) >= FEWEST_BATCHES and DISTINCT_FACTOR * highest < 1
-        yield number if is_steady else replace(number, noise=math.inf, holds=False)
+        says = f"{self.name} usually changes little, but" if is_steady else self.name
+        says += f" has changed by {percent(value)} of the typical difference between two rows"
+        explain = self._explanation(says, self.all, f"{self.name} is far from its earlier value")
+        noise = MAX_Z_SCORE / math.sqrt(len(self.pairs)) if is_steady else math.inf
+        yield Number(name, value, explain, column=self.name, noise=noise, holds=is_steady)
 
     def padded(self) -> Iterator[Number]:
         """Find values that only gained padding spaces. They count as unchanged but break joins."""

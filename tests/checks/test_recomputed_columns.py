@@ -55,6 +55,12 @@ def test_a_threshold_replaces_the_learned_limit(limit, verdict):
     assert after_history(layer, thresholds=thresholds).verdict == verdict
 
 
+def test_a_threshold_does_not_make_a_volatile_column_steady():
+    thresholds = {"max_relative_change_ratio": 0.01}
+    why = after_history(edition(6, 0.3), noise=0.3, thresholds=thresholds).why
+    assert "people has changed by" in why
+
+
 @pytest.mark.parametrize(("replace", "verdict"), [(False, "skip"), (True, "pass")])
 def test_a_few_categories_may_be_revised_but_not_shuffled(replace, verdict):
     chance = np.random.default_rng(0)

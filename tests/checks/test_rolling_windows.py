@@ -117,9 +117,9 @@ def test_rows_that_expire_do_not_excuse_a_lost_station():
     )
 
 
-def after_history(layer, window=lambda day: readings(day + 10, day + 18)):
+def after_history(layer, window=lambda day: readings(day + 10, day + 18), **options):
     for day, own in enumerate([*map(window, range(6)), layer]):
-        report = check(own, ledger="runs.db", batch_id=day, load="snapshot")
+        report = check(own, ledger="runs.db", batch_id=day, load="snapshot", **options)
         assert own is layer or report.why == ""
     return report
 
@@ -148,6 +148,12 @@ def test_a_window_may_undo_its_last_load():
 def test_a_day_from_the_middle_of_a_window_must_not_be_missing():
     holed = pd.concat([events(16, 19), events(20, 23)], ignore_index=True)
     assert "are gone: consecutive rows" in after_history(holed, week).why
+
+
+@pytest.mark.parametrize("name", ["max_rows_lost_ratio", "count_tolerance"])
+def test_a_threshold_on_losses_allows_a_missing_day(name):
+    holed = pd.concat([events(16, 19), events(20, 23)], ignore_index=True)
+    assert after_history(holed, week, thresholds={name: 0.3}).why == ""
 
 
 def test_a_logs_new_day_is_no_edit_of_a_lost_one():

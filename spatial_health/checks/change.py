@@ -1,17 +1,24 @@
 """The `change` check: finds lost, moved or degraded rows, and unusual batches of a feed."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from spatial_health.checks import change_in_feed, change_of_places, change_of_shapes, signals
+from spatial_health.checks import (
+    change_in_feed,
+    change_of_places,
+    change_of_shapes,
+    limits,
+    signals,
+)
 from spatial_health.checks.base import Check, Finding
 from spatial_health.checks.comparing import NO_EARLIER_ROWS, rows_of
 from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.findings import finding_of
-from spatial_health.checks.limits import TURNOVER
+from spatial_health.checks.history import FEWEST_BATCHES
 from spatial_health.checks.naming import OffendingRows
-from spatial_health.checks.numbers import Explanation, Number, judge
+from spatial_health.checks.numbers import Explanation, Number, judge, key_of
 from spatial_health.common.samples import sample_rows
 from spatial_health.common.wording import percent, plural
 from spatial_health.compare.changes import Changes
@@ -49,6 +56,7 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
     yield from change_of_shapes.shares(evidence) if has_shapes else ()
     if changes := evidence.changes:
         yield from _stale(evidence)
+        yield from _inflow(evidence, changes)
         yield from change_of_places.numbers(evidence, changes)
         yield from change_of_shapes.numbers(evidence, changes) if has_shapes else ()
     else:
@@ -91,6 +99,28 @@ def _rolled_back(count: int, rows: int, explained: Explanation) -> Number:
     return Number("resent_ratio", count / rows, lambda _: explained, rows=rows, default=default)
 
 
+def _inflow(evidence: Evidence, changes: Changes) -> Iterator[Number]:
+    """Detect a log or a rolling window whose newest period has too few rows for its length."""
+    if evidence.steps > 1 or not len(changes.added):
+        return
+    sample = sample_rows(len(changes.before))
+    periods = (window.new_period(own, changes.added, sample) for own in changes.pairs_of.values())
+    if not (period := next(filter(None, periods), None)):
+        return
+    count, days = period
+    rows = changes.after.scaled_up(count)
+
+    def explain(days_per_row: float) -> Explanation:
+        usual = f"{days / days_per_row:,.0f} are usual for a period of that length"
+        return Explanation(f"the newest period has {plural(rows, 'row')}, where {usual}")
+
+    name = "inflow_factor"
+    # Rows that are entered by hand come in bursts, which a short history does not show.
+    holds = len(evidence.seen(key_of(evidence, name, is_level=True))) >= FEWEST_BATCHES
+    noise = 1 / math.sqrt(count)
+    yield Number(name, days / rows, explain, level=limits.COUNT, noise=noise, holds=holds)
+
+
 def _of_feed(evidence: Evidence) -> Finding:
     if not evidence.has_ledger:
         return Finding.not_evaluated(_FIRST_OF_FEED)
@@ -127,7 +157,7 @@ def _of_snapshot(evidence: Evidence) -> Finding:
     few_stayed = 2 * (changes.paired - (~(changes.metres <= METRES)).sum()) < len(changes.after)
     needs_diagnosis = bool(breached and (few_stayed or breached.intersection(_WRONG_PLACE)))
     found = finding_of(judged, summary)
-    numbers = {**found.numbers, TURNOVER: changes.turnover}
+    numbers = {**found.numbers, limits.TURNOVER: changes.turnover}
     return replace(found, changes=counts, needs_diagnosis=needs_diagnosis, numbers=numbers)
 
 

@@ -77,6 +77,7 @@ _tile = partial(Signal, "odd_tile", metric="gis.spatial.tile_fault_count")
 OF_CHANGE = {
     "rows_lost_ratio": Signal("rows_missing", _LOST, "snapshot: rows lost and not replaced"),
     "removed_ratio": Signal("rows_missing", _REMOVED, "snapshot: rows removed, whatever is added"),
+    "inflow_factor": Signal("rows_missing", _COUNT, "snapshot: drop in a log's new rows per day"),
     "region_missing_ratio": Signal("region_missing", _GROUP, "snapshot: rows gone as one group"),
     "region_moved_ratio": Signal("moved", _GROUP, "snapshot: rows moved as one group"),
     "region_doubled_ratio": Signal("loaded_twice", _GROUP, "snapshot: rows doubled as one group"),

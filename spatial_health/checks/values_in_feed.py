@@ -272,7 +272,7 @@ class _Column:
         if len(self.each) < FEWEST_BATCHES:
             return
         day_first = self.earlier.is_day_first
-        now, *each = (own.rough_days(day_first=day_first) for own in (self.values, *self.each))
+        now, *each = (own.days(day_first=day_first) for own in (self.values, *self.each))
         each = [own[np.isfinite(own)] for own in each]
         if not all(map(len, each)):
             return

@@ -22,16 +22,10 @@ from spatial_health.compare.constants import (
     YEAR_DAYS,
 )
 from spatial_health.geo.arrays import Floats, Mask
-from spatial_health.measures import meaning
+from spatial_health.measures import meaning, slashed_dates
 
 NOT_ASCII = r"[^\x00-\x7f]"
-_SLASHED_DATE = r"^(\d\d?)[-/.](\d\d?)[-/.]([0-9]{4})(?:\D.*)?$"
 _CLOCK = r"(?i) (?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})[:.0-9]* ?(?:(?<half>[ap])\.?m)?"
-_DATE_ORDERS = (
-    r"^(1[3-9]|[23]\d)[-/.]\d\d?[-/.]\d{4}",
-    r"^\d\d?[-/.](1[3-9]|[23]\d)[-/.]\d{4}",
-)
-"""Patterns for dates that are clearly day-first, and clearly month-first."""
 _PLACEHOLDERS = r"(?i)^(null|none|nan|nat|-?inf(inity)?|n/?a|undefined|<na>|<null>|#.+[!?]|#n/a|-?9{4,}|(1970-01-01|1900-01-01|1899-12-30|0001-01-01|9999-12-31)([T ]00:00.*)?)$"  # noqa: E501
 """Common placeholders for null."""
 # The private-use code points in which `sources/text.py` keeps undecodable bytes.
@@ -40,7 +34,6 @@ _SYMBOL = r"[^\p{L}\p{N}\s]|[ÂÃ]"
 _IN_NAMES = ",.:'\u2019()/&_\u2013-"
 """The symbols that people type in names."""
 _DELIMITED = ".csv", ".tsv", ".txt"
-_EPOCH_YEAR = 1970
 
 
 def has_padding(column: Any) -> Mask:
@@ -127,25 +120,22 @@ class Values:
     @cached
     def is_date(self) -> Mask:
         """Mask of the dates and times, including ambiguous text such as 03/04/2026."""
-        is_slashed = self.has_text and self.matching(_SLASHED_DATE)
+        is_slashed = self.has_text and self.matching(slashed_dates.PATTERN)
         return np.asarray((self.kinds == meaning.TIME) | is_slashed)
 
     @cached
     def years(self) -> Floats:
         """Each date in years since 1970. NaN if the value is not a date."""
-        return self.rough_days(day_first=self.is_day_first) / YEAR_DAYS
+        return self.days(day_first=self.is_day_first) / YEAR_DAYS
 
-    def rough_days(self, *, day_first: bool) -> Floats:
-        """Each date in days since 1970, to within a few days. `day_first` reads 03/04/2026."""
-        parts = self.texts.str.extract_groups(_SLASHED_DATE).struct.unnest()
-        first, second, year = parts.cast(pl.Float64, strict=False).to_numpy().T
-        day, month = (first, second) if day_first else (second, first)
-        spelt = (year - _EPOCH_YEAR + (month - 1) / 12) * YEAR_DAYS + day
-        return np.asarray(np.fmax(self.times / meaning.DAY, spelt))
+    def days(self, *, day_first: bool) -> Floats:
+        """Each date in days since 1970. `day_first` says how to read 03/04/2026."""
+        spelt = slashed_dates.times(meaning.as_text(self._column), day_first=day_first)
+        return np.asarray(np.fmax(self.times, spelt) / meaning.DAY)
 
     @property
     def is_day_first(self) -> bool:
-        return bool(self.matching(_DATE_ORDERS[0]).any())
+        return bool(self.matching(slashed_dates.DAY_FIRST).any())
 
     @cached
     def is_placeholder(self) -> Mask:
@@ -235,7 +225,8 @@ class Values:
                 then, now = (side.texts.str.to_lowercase() for side in (earlier, self))
                 is_odd |= (self.kinds != meaning.TEXT) | now.is_in(then.implode()).to_numpy()
             is_new &= is_odd
-        for order, other in permutations(_DATE_ORDERS) if self.has_text else ():
+        orders = slashed_dates.DAY_FIRST, slashed_dates.MONTH_FIRST
+        for order, other in permutations(orders) if self.has_text else ():
             if earlier.matching(other).any() and not earlier.matching(order).any():
                 is_new |= self.matching(order)
         return np.asarray(is_new)
@@ -250,7 +241,7 @@ class Values:
             if is_small or len(signs) > 1 or self._has_drifted_past_zero(earlier, signs[0]):
                 return np.asarray(found)
             return np.asarray(found | (signs[0] * self.numbers < 0))
-        if earlier.is_date.any():
+        if earlier.is_date.any() and np.isfinite(earlier.years).any():
             first = np.nanmin(earlier.years)
             last = np.nanmax(earlier.years)
             reach = far * max(last - first, 1)

@@ -46,7 +46,7 @@ def direction_of(vector: Floats) -> str:
 
 
 def common_shift(changes: "Changes") -> Shift | None:
-    """The longest displacement that at least 5% of the pairs share, or else a median shift."""
+    """The longest displacement that at least 5% of the rows share, or else a median shift."""
     # A row that was split or merged has a new centre, but has not moved.
     kept = ~changes.reshaped
     at = np.flatnonzero(changes.reshaped)
@@ -60,7 +60,9 @@ def common_shift(changes: "Changes") -> Shift | None:
     pairs = np.flatnonzero(kept & np.isfinite(changes.metres))
     vectors = changes.vectors.take(pairs, axis=0)
     moving = np.flatnonzero(changes.metres[pairs] > 0)
-    if not len(moving) or len(moving) < NOTICEABLE * changes.paired:
+    # Count against all rows: if nearly all were replaced, the few pairs may be due to chance.
+    least = NOTICEABLE * min(len(changes.before), len(changes.after))
+    if not len(moving) or len(moving) < least:
         return None
 
     def alike(vector: Floats, among: Floats) -> np.ndarray:
@@ -70,8 +72,8 @@ def common_shift(changes: "Changes") -> Shift | None:
     some = vectors[sample_of(moving, LARGE_SAMPLE)]
     found = []
     for vector in sample_of(some, CANDIDATES):
-        if (share := alike(vector, some).mean() * len(moving) / changes.paired) >= NOTICEABLE:
-            found.append((share, float(np.hypot(*vector)), vector))
+        if (rows := alike(vector, some).mean() * len(moving)) >= least:
+            found.append((rows, float(np.hypot(*vector)), vector))
     while found:
         longest = max(length for _, length, _ in found)
         best = max((move for move in found if move[1] >= longest / 2), key=lambda move: move[0])

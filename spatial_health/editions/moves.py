@@ -95,7 +95,10 @@ def common(
 
     # As a control, rotate the translation by 90° and count the places that match by chance.
     found = landing(move)
-    by_chance = len(sets.distinct(landing(move[::-1] * [1, -1])[1]))
+    controls = [move[::-1] * [1, -1]]
+    # Rounded coordinates and city blocks lie on a grid, which the reverse translation fits too.
+    controls += [-move] if 2 * len(found[0]) < len(then) else []
+    by_chance = max(len(sets.distinct(landing(vector)[1])) for vector in controls)
     least = min(_LEAST_VOTES, max(3, len(then) // 2), max(len(before), len(after)))
     return found if len(sets.distinct(found[1])) >= least + 3 * by_chance else None
 

@@ -1,4 +1,4 @@
-"""Finds the rows that have expired from a rolling window, such as the last 30 days of readings."""
+"""Finds what a log or a rolling window, such as the last 30 days of readings, gains and loses."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -10,11 +10,15 @@ from spatial_health.editions.values import ColumnPair
 from spatial_health.geo.arrays import Floats, Indices
 from spatial_health.measures import meaning
 from spatial_health.measures.meaning import Meaning
+from spatial_health.measures.slashed_dates import as_times
 
 _UNEVEN = 3
 """One end of the window may advance this many times as far as the other, as over a weekend."""
-_LEAST_SHARE = 0.1
-"""The expired rows must be this share of the unmatched ones. The rest may have been edited."""
+_SOME = 0.1
+"""The least share of the unmatched rows that must have expired. The rest may have been edited.
+Also the share of a log's times that may be outliers."""
+_SHORTEST_DAYS = 0.8
+"""A shorter period, as after a rerun, may consist of quiet hours."""
 
 
 def expired(columns: Iterable[ColumnPair], old: Indices, sample: Indices) -> Indices:
@@ -36,6 +40,35 @@ def returned(columns: Iterable[ColumnPair], new: Indices, sample: Indices) -> In
     return next(filter(len, found), new[:0])
 
 
+def new_period(column: ColumnPair, new: Indices, sample: Indices) -> tuple[int, float] | None:
+    """The row count and the days of the period that the added rows `new` append, as in a log.
+
+    None if `column` shows no such period. `sample` has some earlier rows, to rule it out cheaply.
+    """
+    some, earlier = as_times(column.new(sample_of(new)), column.old(sample))
+    if not _has_times(some) or _end_before(_ordered(some), _ordered(earlier), len(new)) is None:
+        return None
+    now, then = map(_ordered, as_times(column.new(), column.old()))
+    if (end := _end_before(now[new], then, len(new))) is None:
+        return None
+    days = (now[new][now[new] > end] - end) / meaning.DAY
+    if 2 * len(days) <= (now > end).sum():  # it is the time of an edit, or of the export
+        return None
+    if days.max() < _SHORTEST_DAYS:
+        return None
+    # A mistyped date must not stretch the period.
+    return len(days), float(np.quantile(days, 1 - _SOME, method="lower"))
+
+
+def _end_before(added: Floats, earlier: Floats, count: int) -> float | None:
+    """The last earlier time before the `added` ones' median. None if over a few lie after it."""
+    if not len(added := added[~np.isnan(added)]):
+        return None
+    middle = np.median(added)
+    before = earlier[earlier < middle]
+    return before.max() if len(before) and (earlier >= middle).sum() <= _SOME * count else None
+
+
 def _before_window(
     first: Callable[..., Any],
     second: Callable[..., Any],
@@ -46,10 +79,11 @@ def _before_window(
     """Those `rows` of a column's `first` side that lie before the window of its `second` side."""
     if not (len(rows) and len(sample)):
         return rows[:0]
-    some, later = _ordered(meaning.of(first(sample_of(rows)))), meaning.of(second(sample))
-    if (some < np.fmin.reduce(_ordered(later))).mean() < _LEAST_SHARE or not is_time(later):
+    some, later = as_times(first(sample_of(rows)), second(sample))
+    share = (_ordered(some) < np.fmin.reduce(_ordered(later))).mean()
+    if share < _SOME or not is_time(later):
         return rows[:0]
-    then, now = _ordered(meaning.of(first())), _ordered(meaning.of(second()))
+    then, now = map(_ordered, as_times(first(), second()))
     start = np.nanmin(now)
     less, more = sorted([start - np.nanmin(then), np.nanmax(now) - np.nanmax(then)])
     return np.asarray(rows[then[rows] < start]) if 0 < more <= _UNEVEN * less else rows[:0]

@@ -179,3 +179,58 @@ def test_a_number_that_always_leaves_its_range_may_do_so():
         return own.assign(unix_time=own.price + 1.8e9 + 3600 * day)
 
     assert after_history(stamped(6), stamped).why == ""
+
+
+def log(day):
+    return events(4, day + 14)
+
+
+def with_newest(layer, share):
+    """The edition with only a share of its last day's rows."""
+    newest = layer[layer.time == layer.time.max()]
+    return layer.drop(newest.sample(frac=1 - share, random_state=0).index)
+
+
+@pytest.mark.parametrize("spelling", [None, "%m/%d/%Y %I:%M %p", "%d.%m.%Y"])
+@pytest.mark.parametrize("edition", [log, week])
+@pytest.mark.parametrize("share", [0.2, 0.85])
+def test_the_newest_day_must_be_about_complete(edition, spelling, share):
+    def spelt(layer):
+        return layer.assign(time=layer.time.dt.strftime(spelling)) if spelling else layer
+
+    report = after_history(spelt(with_newest(edition(6), share)), lambda day: spelt(edition(day)))
+    says = "the newest period has 30 rows, where 150 are usual"
+    assert says in report.why if share < 0.5 else report.why == ""
+
+
+def test_a_log_that_is_loaded_again_after_a_quiet_night_gains_few_rows():
+    later = lots(99, 10, 9000).assign(time=log(5).time.max() + pd.Timedelta(hours=12))
+    assert after_history(pd.concat([log(5), later], ignore_index=True), log).why == ""
+
+
+@pytest.mark.parametrize(("row", "share", "held"), [(-1, 1, False), (0, 0.2, True)])
+def test_a_mistyped_date_changes_no_verdict_on_the_newest_day(row, share, held):
+    pin = log(6).pin.iloc[row]
+
+    def mistyped(layer):
+        return layer.assign(time=layer.time.mask(layer.pin == pin, pd.Timestamp("2027-03-01")))
+
+    report = after_history(mistyped(with_newest(log(6), share)), lambda day: mistyped(log(day)))
+    assert (report.verdict == "skip", "the newest period" in report.why) == (held, held)
+
+
+def test_a_register_with_an_export_date_may_gain_few_rows():
+    def register(day):
+        own = log(day) if day < 6 else with_newest(log(day), 0.02)
+        return own.assign(time=own.time.max())
+
+    assert after_history(register(6), register).why == ""
+
+
+def test_unrelated_events_with_rounded_coordinates_have_not_drifted():
+    def rounded(seed):
+        cells = np.random.default_rng(seed).normal(0, 40, (2000, 2)).round()
+        return geopandas.GeoDataFrame(geometry=shapely.points(ORIGIN + cells * [14, 19]), crs=25832)
+
+    reports = [against(rounded(seed), rounded(seed + 1)) for seed in range(0, 8, 2)]
+    assert not any(report.check("extent").measurements[0].breached for report in reports)

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 _Array = TypeVar("_Array", bound=NDArray[Any])
 SMALL_SAMPLE, LARGE_SAMPLE = 2000, 20_000
 """Enough rows to find a share to about 2%, and to about half a percent."""
+TINY_SAMPLE = 100
+"""Enough rows to see what kind of values a column has."""
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 

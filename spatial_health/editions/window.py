@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from spatial_health.common.samples import sample_of
+from spatial_health.common.samples import TINY_SAMPLE, sample_of
 from spatial_health.editions.values import ColumnPair
 from spatial_health.geo.arrays import Floats, Indices
 from spatial_health.measures import meaning
 from spatial_health.measures.meaning import Meaning
-from spatial_health.measures.slashed_dates import as_times
+from spatial_health.measures.slashed_dates import as_times, may_have_dates
 
 _UNEVEN = 3
 """One end of the window may advance this many times as far as the other, as over a weekend."""
@@ -45,6 +45,8 @@ def new_period(column: ColumnPair, new: Indices, sample: Indices) -> tuple[int, 
 
     None if `column` shows no such period. `sample` has some earlier rows, to rule it out cheaply.
     """
+    if not may_have_dates(column.new(sample_of(new, TINY_SAMPLE))):
+        return None
     some, earlier = as_times(column.new(sample_of(new)), column.old(sample))
     if not _has_times(some) or _end_before(_ordered(some), _ordered(earlier), len(new)) is None:
         return None

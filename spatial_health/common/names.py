@@ -23,9 +23,11 @@ def repeated(names: Iterable[str]) -> list[str]:
 
 def find_column(wanted: str | None, names: Sequence[str]) -> str | None:
     """The column that an option means. Loaders often change the case of a name."""
-    by_folded = {name.strip().casefold(): name for name in names} | {name: name for name in names}
-    plain = (wanted or "").strip().strip('"')
-    return by_folded.get(plain) or by_folded.get(plain.casefold()) if wanted else None
+    if not wanted:
+        return None
+    if (plain := wanted.strip().strip('"')) and plain in names:
+        return plain
+    return {name.strip().casefold(): name for name in names}.get(plain.casefold())
 
 
 def unused_name(name: str, taken: Iterable[str]) -> str:

@@ -26,6 +26,8 @@ def sample_rows(count: int, most: int = SMALL_SAMPLE) -> NDArray[np.intp]:
     """The indices of at most `most` out of `count` rows: one from each run of equal length."""
     step = -(-count // most) or 1
     starts = np.arange(0, count, step)
+    if step == 1:
+        return starts
     offsets = jitter(len(starts)) * np.minimum(step, count - starts)
     return np.asarray(starts + offsets, np.intp)
 

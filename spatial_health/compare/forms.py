@@ -48,24 +48,30 @@ def has_padding(column: Any) -> Mask:
 class Values:
     """Some values of one column."""
 
-    def __init__(self, column: Any) -> None:
-        """`column` is an Arrow or a numpy array."""
+    def __init__(self, column: Any, known: meaning.Meaning | None = None) -> None:
+        """`column` is an Arrow or a numpy array. `known` spares parsing it again."""
         self._column = pa.array(column) if isinstance(column, np.ndarray) else column
-        self.hashes, self.kinds, self._numbers = meaning.of(self._column)
+        self._meaning = known or meaning.of(self._column)
+        self.hashes, self.kinds, self._numbers = self._meaning
         self.filled: Mask = self.kinds != meaning.BLANK
 
     @classmethod
     def joined(cls, columns: list["Values"]) -> "Values":
-        """Concatenate the non-blank values, as text, since the columns' types may differ."""
-        texts = [pl.Series(dtype=pl.String), *(own.texts for own in columns)]
-        every = cls(pl.concat(texts).rechunk().to_arrow())
+        """Concatenate the non-blank values. Columns of different types become text."""
+        columns = columns or [cls(pa.array([], pa.string()))]
+        arrays = [arrow.plain(own._column) for own in columns]
+        if len({own.type for own in arrays}) > 1:
+            arrays = [*map(meaning.as_text, arrays)]
+        known = map(np.concatenate, zip(*(own._meaning for own in columns), strict=True))
+        every = cls(pa.concat_arrays(arrays), meaning.Meaning(*known))
         return every if every.filled.all() else every[every.filled]
 
     def __len__(self) -> int:
         return len(self.kinds)
 
     def __getitem__(self, which: Any) -> "Values":
-        return Values(self._column.take(np.arange(len(self))[which]))
+        rows = np.arange(len(self))[which]
+        return Values(self._column.take(rows), meaning.Meaning(*(a[rows] for a in self._meaning)))
 
     @cached
     def numbers(self) -> Floats:
@@ -95,7 +101,7 @@ class Values:
     def texts(self) -> "pl.Series":
         """Each value as trimmed text. A blank is the empty string."""
         own = pl.Series(meaning.as_text(self._column))
-        return own.set(pl.Series(~self.filled), None).fill_null("")
+        return own if self.filled.all() else own.scatter(np.flatnonzero(~self.filled), "")
 
     @property
     def is_stored_as_text(self) -> bool:
@@ -198,10 +204,12 @@ class Values:
             return {}
         earlier = earlier[np.unique(earlier.hashes, return_index=True)[1]]
         is_small = count < FEWEST_VALUES
-        is_new = self._of_new_formats(earlier, is_small or (as_free_text and earlier.has_text))
+        is_new = self.filled & ~sets.among_sorted(self.hashes, earlier.hashes)
+        unknown = is_new & ~self.is_date
+        if is_new.any():
+            is_new = self._of_new_formats(earlier, is_small or (as_free_text and earlier.has_text))
         # A low-cardinality column should not gain dozens of new values at once.
         if earlier.has_text and 1 < earlier.distinct < min(FEWEST_VALUES, count / FEW):
-            unknown = self.filled & ~self.is_date & ~sets.among(self.hashes, earlier.hashes)
             is_new |= unknown & (len(np.unique(self.hashes[unknown])) > FEWEST_VALUES)
         # A counter may jump by any amount, so skip its range test.
         if is_counter or (is_odd := self._out_of_range(earlier, is_small)) is None:

@@ -2,12 +2,14 @@
 
     python -m benchmarks.editions FOLDER [--settings none|stated|init] [--seed N] [--dem FILE.tif]
         [--only NAME]... [--fault TEXT] [--times N] [--other-faults] [--totals]
+        [--feeds-as log|window]
 
 FOLDER has `manifest.json`, and a folder of numbered GeoParquet editions for each dataset. Each is
 replayed as by `backtest`, with its date in the batch id. By default nothing is set but a ledger.
 `stated` sets its `load`, its key and its `max_invalid_ratio`, and `init` what that command proposes
 from the first edition. What is held and is no incident is released. Every fault is injected into `--times`
 editions that passed, in the third together with harmless changes. Details go to stderr.
+`--feeds-as` replays only the feeds, each as a snapshot of all its batches so far or of the last seven.
 """
 
 import argparse
@@ -26,7 +28,7 @@ import geopandas
 import numpy as np
 
 import spatial_health
-from benchmarks import faults, tile_faults, value_faults
+from benchmarks import faults, logs, tile_faults, value_faults
 from spatial_health.backtest.replay import Replay
 from spatial_health.inputs.caller import Caller
 from spatial_health.inputs.edition_files import EditionFiles
@@ -130,7 +132,7 @@ def _report(outcome):
 
 def _of_dataset(arguments, dataset):
     warnings.simplefilter("ignore")
-    is_snapshot = dataset["load"] == "snapshot"
+    is_snapshot = dataset["load"] == "snapshot" or arguments.feeds_as
     kinds = faults.ANY | (faults.SNAPSHOT if is_snapshot else faults.FEED)
     kinds |= value_faults.FAULTS
     if arguments.other_faults:
@@ -143,13 +145,17 @@ def _of_dataset(arguments, dataset):
         kinds |= {f"{_EVERYDAY}: {name}": own for name, own in everyday if name not in unfit}
     kinds = {name: inject for name, inject in kinds.items() if arguments.fault in name}
     with tempfile.TemporaryDirectory() as work:
-        found = replay(arguments.folder, dataset, Path(work), arguments, kinds)
+        folder = Path(work) if arguments.feeds_as else arguments.folder
+        if arguments.feeds_as:
+            dataset = logs.rebuilt(arguments.feeds_as, arguments.folder, dataset, folder)
+        found = replay(folder, dataset, Path(work), arguments, kinds)
         return [each.in_brief() for each in found]
 
 
 def outcomes(arguments, work):
     datasets = json.loads((arguments.folder / "manifest.json").read_text())["datasets"]
     datasets = [own for own in datasets if not arguments.only or own["name"] in arguments.only]
+    datasets = [own for own in datasets if not arguments.feeds_as or own["load"] == "incremental"]
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         for found in pool.map(partial(_of_dataset, arguments), datasets):
             yield from found
@@ -169,6 +175,7 @@ def main():
     parser.add_argument(
         "--totals", action="store_true", help="say nothing of single editions or rules"
     )
+    parser.add_argument("--feeds-as", choices=logs.BATCHES)
     parser.add_argument("--times", type=int, default=3)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--dem", type=Path, help="a raster to cut into tiles, for their faults")

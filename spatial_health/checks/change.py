@@ -16,7 +16,7 @@ from spatial_health.checks.comparing import NO_EARLIER_ROWS, rows_of
 from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.findings import finding_of
-from spatial_health.checks.history import FEWEST_BATCHES
+from spatial_health.checks.history import FEWEST_BATCHES, Observed
 from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number, judge, key_of
 from spatial_health.common.samples import sample_rows
@@ -31,6 +31,9 @@ from spatial_health.model.profile import Profile
 from spatial_health.model.report import RowChanges, Verdict
 
 _WRONG_PLACE = ("region_missing_ratio", "region_moved_ratio", "moved_ratio", "jumped_ratio")
+_SHORTEST_DAYS = 0.8
+"""A shorter period, as after a rerun, may consist of quiet hours."""
+_WEEK = 7
 _FIRST_OF_FEED = "the ledger has no earlier batch of this feed to compare with"
 
 
@@ -101,13 +104,9 @@ def _rolled_back(count: int, rows: int, explained: Explanation) -> Number:
 
 def _inflow(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     """Detect a log or a rolling window whose newest period has too few rows for its length."""
-    if evidence.steps > 1 or not len(changes.added):
+    if evidence.steps > 1 or not (period := changes.period) or period.length < _SHORTEST_DAYS:
         return
-    sample = sample_rows(len(changes.before))
-    periods = (window.new_period(own, changes.added, sample) for own in changes.pairs_of.values())
-    if not (period := next(filter(None, periods), None)):
-        return
-    count, days = period
+    count, days = len(period.appended), period.days
     rows = changes.after.scaled_up(count)
 
     def explain(days_per_row: float) -> Explanation:
@@ -117,8 +116,19 @@ def _inflow(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     name = "inflow_factor"
     # Rows that are entered by hand come in bursts, which a short history does not show.
     holds = len(evidence.seen(key_of(evidence, name, is_level=True))) >= FEWEST_BATCHES
-    noise = 1 / math.sqrt(count)
-    yield Number(name, days / rows, explain, level=limits.COUNT, noise=noise, holds=holds)
+    prior = []
+    if not holds and len(period.earlier_counts) >= _WEEK:  # the earlier edition shows them too
+        counts = period.earlier_counts.tolist()
+        prior = [Observed(days / changes.before.scaled_up(own or 1)) for own in counts]
+    yield Number(
+        name,
+        days / rows,
+        explain,
+        level=limits.COUNT,
+        noise=1 / math.sqrt(count),
+        prior=prior,
+        holds=holds or bool(prior),
+    )
 
 
 def _of_feed(evidence: Evidence) -> Finding:

@@ -7,7 +7,13 @@ from functools import cache, partial
 import numpy as np
 
 from spatial_health.checks import limits, signals
-from spatial_health.checks.comparing import count_noise, of_pairs, rows_of
+from spatial_health.checks.comparing import (
+    LIMITS_ON_LOSSES,
+    count_noise,
+    of_pairs,
+    routine_rows,
+    rows_of,
+)
 from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import OffendingRows
@@ -21,7 +27,6 @@ from spatial_health.geo.arrays import Indices, Mask
 
 _RESURVEY_METERS = 20
 """A new survey can move the rows along a street by up to this distance."""
-_LIMITS_ON_LOSSES = "max_rows_lost_ratio", "count_tolerance"
 _LIMITS_ON_MOVES = {f"max_{n}_ratio" for n in ("moved", "region_moved", "jumped", "ids_swapped")}
 _JUMPS = (
     ("to 0, 0", "have jumped to 0, 0", "jumped to 0, 0", signals.ANY_ROW),
@@ -98,7 +103,7 @@ def _of_group(
     min_rows = signals.min_rows(name, len(before), thresholds)
     # A user who allows some loss has allowed it for the last rows of a file too.
     is_default = name == "region_missing_ratio" and f"max_{name}" not in thresholds
-    is_allowed = is_default and bool(thresholds.keys() & _LIMITS_ON_LOSSES)
+    is_allowed = is_default and bool(thresholds.keys() & LIMITS_ON_LOSSES)
     by_order = not (is_replaced or is_allowed)
     among = np.ones(len(before), dtype=bool)
     among[changes.expired] = False
@@ -170,9 +175,10 @@ def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> I
 
 def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     before = changes.before
-    lost = changes.lost
+    expired, _ = routine_rows(evidence)
+    lost = np.setdiff1d(changes.lost, expired, assume_unique=True)
     rows = len(changes.before)
-    replaced = min(len(lost), fates.count_replacements(changes))
+    replaced = min(len(lost), max(0, fates.count_replacements(changes) - len(expired)))
     says = f"{rows_of(before, len(lost))} are gone"
     if replaced:
         says += f", and {before.scaled_up(replaced):,} were added"
@@ -182,7 +188,7 @@ def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
         return Explanation(says, [OffendingRows(before, lost, "gone", absent=True)])
 
     # A user's limit on lost rows also sets the least allowance for `removed_ratio`.
-    threshold = next((name for name in _LIMITS_ON_LOSSES if name in evidence.thresholds), "")
+    threshold = next((name for name in LIMITS_ON_LOSSES if name in evidence.thresholds), "")
     by_chance = count_noise(evidence, lower=True)
     net = (len(lost) - replaced) / rows
     yield (

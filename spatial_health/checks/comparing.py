@@ -4,24 +4,47 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number, as_it_is
 from spatial_health.common.wording import about, percent, plural
 from spatial_health.compare.changes import Changes
-from spatial_health.compare.constants import DRIFT_METERS
+from spatial_health.compare.constants import DRIFT_METERS, NOTICEABLE
 from spatial_health.editions.edition import Edition
 from spatial_health.geo import geodesy
-from spatial_health.geo.arrays import Mask
+from spatial_health.geo.arrays import Indices, Mask
 
 NO_EARLIER_ROWS = "there are no earlier rows to compare with"
 
+LIMITS_ON_LOSSES = "max_rows_lost_ratio", "count_tolerance"
 
-def rows_of(edition: Edition, count: int) -> str:
-    """Format `count` rows, scaled up if the edition is a sample, as in "38 rows (6.2%)"."""
+
+def rows_of(edition: Edition, count: int, of: int = 0) -> str:
+    """Format `count` rows, scaled up if the edition is a sample, as in "38 rows (6.2%)".
+
+    Pass `of` if the judged share has another denominator than the edition's rows.
+    """
     rows = plural(edition.scaled_up(count), "row")
-    return f"{about(edition.rate < 1)}{rows} ({percent(count / len(edition))})"
+    share = percent(count / (of or len(edition)))
+    if of and abs(of - len(edition)) > NOTICEABLE * len(edition):
+        share += f" of {edition.scaled_up(of):,}"
+    return f"{about(edition.rate < 1)}{rows} ({share})"
+
+
+def routine_rows(evidence: Evidence) -> tuple[Indices, Indices]:
+    """The rows that an ordinary period (expires from, appends to) a log or a rolling window.
+
+    There are none if the user has set a limit on the count, since that counts every row.
+    """
+    changes = evidence.changes
+    is_set = evidence.thresholds.keys() & {*LIMITS_ON_LOSSES, "max_removed_ratio"}
+    if is_set or not (changes and (period := changes.period) and period.is_ordinary):
+        return np.zeros(0, np.intp), np.zeros(0, np.intp)
+    expired = np.intersect1d(changes.expired, period.oldest)
+    return np.intersect1d(changes.lost, expired), np.intersect1d(changes.gained, period.appended)
 
 
 def of_pairs(
@@ -71,10 +94,11 @@ def of_share(
         return Number(name, share, explain, **usual | fields)
     earlier = count(changes.before)
     fresh = len(changes.added) + len(changes.removed) + changes.moved.sum()
-    level = min(1, earlier / min(len(changes.before), rows))
+    fewer = min(len(changes.before), rows)
+    level = min(1, earlier / fewer)
     fields |= {"rows": rows, "level": None}
     # Repeats grow faster than the rows: a new row repeats a place at up to twice the earlier rate.
-    by_growth = 0 if excess else min(level, 1 - level) * len(changes.added) / rows
+    by_growth = 0 if excess else min(level, 1 - level) * len(changes.added) / fewer
     return Number(
         name,
         rise := max(0, share - level),
@@ -92,7 +116,9 @@ def count_noise(evidence: Evidence, *, lower: bool) -> dict[str, Any]:
         return {}
     then, now = len(changes.before), len(changes.after)
     noise = limits.sampling_noise(2 * changes.turnover * min(then, now)) / then
-    if not (swing := limits.LIVE_SWING * evidence.turnover):
+    # If expiry explains a window's turnover, its other rows should stay.
+    turnover = evidence.churn if len(routine_rows(evidence)[0]) else evidence.turnover
+    if not (swing := limits.LIVE_SWING * turnover):
         return {"noise": noise * (evidence.steps == 1)}
     swing, rows = (swing / (1 + swing), then) if lower else (swing, then + now)
     return {"noise": noise, "swing": swing + limits.sampling_noise(rows) / then}
@@ -100,6 +126,8 @@ def count_noise(evidence: Evidence, *, lower: bool) -> dict[str, Any]:
 
 def incremental_hint(evidence: Evidence) -> str:
     """A hint to append to a snapshot's breach if the batch may really belong to a feed."""
+    if evidence.reference_batch and len(evidence.recorded.batches) > 1:
+        return ""  # the accepted batches were snapshots
     comparison = evidence.reference and geodesy.compare(evidence.batch, evidence.reference)
     if comparison and comparison.reach(margin=0) <= DRIFT_METERS:
         return ". It lies wholly inside the reference: if every batch is only a part, set load to incremental"

@@ -269,7 +269,7 @@ class _Column:
         changes = self.changes
         count = round(len(rows) * weight)
         reason = f"{self.name} {pattern.says}"
-        says = f"{reason} in {about(weight > 1)}{rows_of(changes.after, count)}"
+        says = f"{reason} in {about(weight > 1)}{rows_of(changes.after, count, changes.paired)}"
         if which not in ("", where.WHOLE):
             says += f": {which}"
         is_all = weight > 1 and len(rows) >= PURITY * len(self.pairs)
@@ -328,7 +328,7 @@ class _Column:
         counts = Values(pair.new()).padded(changes.after.description.format)[changes.new[at]]
         if len(at := at[counts & ~has_padding(pair.old(changes.old[at]))]):
             reason = f"{self.name} has gained spaces around its value"
-            says = f"{reason} in {rows_of(changes.after, len(at))}"
+            says = f"{reason} in {rows_of(changes.after, len(at), changes.paired)}"
             explained = Explanation(says, [OffendingRows(changes.after, changes.new[at], reason)])
             share = len(at) / changes.paired
             rows = changes.paired
@@ -341,7 +341,7 @@ class _Column:
         if self.is_judged:
             pairs = self.pairs[self.old.filled & ~(self.new.times > self.old.times)]
         count = round(len(pairs) * self.weight)
-        says = f"{self.name} has changed in {rows_of(self.changes.after, count)}"
+        says = f"{self.name} has changed in {rows_of(self.changes.after, count, rows)}"
         explain = self._explanation(says, pairs, f"{self.name} has another value")
         return Number(_REWRITTEN, count / rows, explain, column=self.name, rows=rows, holds=False)
 

@@ -30,7 +30,8 @@ def numbers(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     def number(column: str, part: str, says: str, which: Mask, new: Values) -> Number:
         count = round(which.sum() * weight)
         named = OffendingRows(changes.after, rows[which], says)
-        message = f"{says} in {about(weight > 1)}{rows_of(changes.after, count)}, all added"
+        some = rows_of(changes.after, count, len(before))
+        message = f"{says} in {about(weight > 1)}{some}, all added"
         explained = Explanation(message, [named], examples(column, new[which]))
         return Number(
             DAMAGED,

@@ -4,8 +4,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
+
 from spatial_health.checks.base import Check, Finding
-from spatial_health.checks.comparing import NO_EARLIER_ROWS, count_noise, incremental_hint
+from spatial_health.checks.comparing import (
+    NO_EARLIER_ROWS,
+    count_noise,
+    incremental_hint,
+    routine_rows,
+)
 from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.findings import finding_of
@@ -29,9 +36,9 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         return Finding(f"{said}; {NO_EARLIER_ROWS}", [counted], evaluated=False)
 
     lost, gained = judged = judge(evidence, _numbers)
-    # The limits exclude split and merged rows but the metric includes them, so shift the limits.
+    # The limits exclude the explained rows but the metric includes them, so shift the limits.
     ratio = 1 - lost.value if lost.since else count / reference.features
-    usual = 1 if lost.since else 1 + _split(evidence) / reference.features
+    usual = 1 if lost.since else 1 + _explained(evidence) / reference.features
     low = max(0, without_noise(usual - (lost.limit or 0)))
     high = without_noise(usual + (gained.limit or 0))
     metric = "gis.etl.feature_count_ratio"
@@ -44,8 +51,11 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     return replace(found, needs_diagnosis=bool(boxes and boxes.reach(margin=0) > 0))
 
 
-def _split(evidence: Evidence) -> int:
-    """The net rows gained by splits and merges. 0 for tiles, or if `count_tolerance` is set."""
+def _explained(evidence: Evidence) -> int:
+    """The net rows gained by splits, merges and a log's or window's ordinary new period.
+
+    It is 0 for tiles, or if `count_tolerance` is set.
+    """
     own = evidence.changes
     if (
         not (own and evidence.reference)
@@ -53,24 +63,32 @@ def _split(evidence: Evidence) -> int:
         or "count_tolerance" in evidence.thresholds
     ):
         return 0
-    split = len(own.added) - len(own.gained) - len(own.removed) + len(own.lost)
-    return round(split * evidence.reference.features / len(own.before))
+    net = len(own.gained) - len(own.lost)
+    split = len(own.added) - len(own.removed) - net
+    expired, appended = routine_rows(evidence)
+    # The period may explain the net change, but not enlarge it: new rows can replace lost ones.
+    routine = sorted([0, len(appended) - len(expired), net])[1]
+    return round((split + routine) * evidence.reference.features / len(own.before))
 
 
 def _numbers(evidence: Evidence) -> Iterator[Number]:
     assert evidence.reference is not None
     count = evidence.batch.features
     before = evidence.reference.features
-    split = _split(evidence)
+    explained = _explained(evidence)
     said = f"{plural(count, 'feature')}, {percent(count / before)} of the reference's {before:,}"
-    if split:
-        said += f", with {abs(split):,} of the difference from rows that were split or merged"
+    expired, appended = routine_rows(evidence)
+    if explained:
+        how = "are new or have expired" if len(appended) else "were split or merged"
+        said += f", with {abs(explained):,} of the difference from rows that {how}"
     gone, new = [], []
     if own := evidence.changes:
         is_set = "count_tolerance" in evidence.thresholds
-        gone = [OffendingRows(own.before, own.removed if is_set else own.lost, "gone", absent=True)]
-        new = [OffendingRows(own.after, own.added if is_set else own.gained, "new")]
-    growth = (count - split) / before - 1
+        lost = own.removed if is_set else np.setdiff1d(own.lost, expired)
+        gained = own.added if is_set else np.setdiff1d(own.gained, appended)
+        gone = [OffendingRows(own.before, lost, "gone", absent=True)]
+        new = [OffendingRows(own.after, gained, "new")]
+    growth = (count - explained) / before - 1
     number = partial(Number, threshold_is_cumulative=True)
     fewer, more = count_noise(evidence, lower=True), count_noise(evidence, lower=False)
     yield number("count_lost", max(0, -growth), lambda _: Explanation(said, gone), **fewer)

@@ -18,7 +18,7 @@ from spatial_health.common.samples import sample_rows
 from spatial_health.compare import redivision
 from spatial_health.compare.constants import MOST, TOLERANCE
 from spatial_health.compare.shift import Shift, common_shift
-from spatial_health.editions import moves, shapes
+from spatial_health.editions import moves, shapes, window
 from spatial_health.editions.edition import Edition
 from spatial_health.editions.facts import DIRECTIONS
 from spatial_health.editions.joins import unpaired, with_the_same_bytes
@@ -309,10 +309,19 @@ class Changes:
         """Indices of the added rows, except those that come from a split, merge or redraw."""
         return self.added[~self.redivided[1][self.added]]
 
+    @cached
+    def period(self) -> window.Period | None:
+        """The period that the added rows append, if the data is a log or a rolling window."""
+        sample = sample_rows(len(self.before))
+        columns = self.pairs_of.values() if len(self.added) else ()
+        periods = (window.new_period(own, self.added, sample) for own in columns)
+        return next(filter(None, periods), None)
+
     @property
     def turnover(self) -> float:
-        """The share of the rows that were replaced by others."""
-        return min(len(self.lost), len(self.gained)) / min(len(self.before), len(self.after))
+        """The share of the rows that were replaced by others, or that expired."""
+        replaced = min(len(self.lost), len(self.gained))
+        return max(replaced, len(self.expired)) / min(len(self.before), len(self.after))
 
 
 def _by_pairs(work: Callable[[Indices, Indices], Any], old: Indices, new: Indices) -> Any:

@@ -1,7 +1,7 @@
 """Finds what a log or a rolling window, such as the last 30 days of readings, gains and loses."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,8 +17,29 @@ _UNEVEN = 3
 _SOME = 0.1
 """The least share of the unmatched rows that must have expired. The rest may have been edited.
 Also the share of a log's times that may be outliers."""
-_SHORTEST_DAYS = 0.8
-"""A shorter period, as after a rerun, may consist of quiet hours."""
+_RECENT_PERIODS = 14
+"""Enough for a daily log to show each weekday twice."""
+
+
+class Period(NamedTuple):
+    """The span of time that an edition appends to a log or a rolling window."""
+
+    appended: Indices
+    """The later edition's rows in it."""
+    length: float
+    days: float
+    """The whole `length` in days, and the `days` in which most of the rows arrived."""
+    earlier_counts: Indices
+    """The earlier edition's row counts in its last periods of the same length, newest first."""
+    oldest: Indices
+    """The earlier edition's rows in its first period of that length."""
+
+    @property
+    def is_ordinary(self) -> bool:
+        """Whether it has at least half the rows of the quietest period, and at most twice those of
+        the busiest."""
+        counts, count = self.earlier_counts, len(self.appended)
+        return bool(len(counts) and counts.min() / 2 <= count <= 2 * counts.max())
 
 
 def expired(columns: Iterable[ColumnPair], old: Indices, sample: Indices) -> Indices:
@@ -40,8 +61,8 @@ def returned(columns: Iterable[ColumnPair], new: Indices, sample: Indices) -> In
     return next(filter(len, found), new[:0])
 
 
-def new_period(column: ColumnPair, new: Indices, sample: Indices) -> tuple[int, float] | None:
-    """The row count and the days of the period that the added rows `new` append, as in a log.
+def new_period(column: ColumnPair, new: Indices, sample: Indices) -> Period | None:
+    """The period that the added rows `new` append, as in a log.
 
     None if `column` shows no such period. `sample` has some earlier rows, to rule it out cheaply.
     """
@@ -53,13 +74,25 @@ def new_period(column: ColumnPair, new: Indices, sample: Indices) -> tuple[int, 
     now, then = map(_ordered, as_times(column.new(), column.old()))
     if (end := _end_before(now[new], then, len(new))) is None:
         return None
-    days = (now[new][now[new] > end] - end) / meaning.DAY
-    if 2 * len(days) <= (now > end).sum():  # it is the time of an edit, or of the export
-        return None
-    if days.max() < _SHORTEST_DAYS:
+    appended = new[now[new] > end]
+    if 2 * len(appended) <= (now > end).sum():  # it is the time of an edit, or of the export
         return None
     # A mistyped date must not stretch the period.
-    return len(days), float(np.quantile(days, 1 - _SOME, method="lower"))
+    since = now[appended] - end
+    most = float(np.quantile(since, 1 - _SOME, method="lower"))
+    length = since[since <= 2 * most].max()
+    counts = _recent_counts(end - then[then <= end], length, pause=since.min())
+    oldest = np.flatnonzero(then < np.nanmin(then) + length)
+    return Period(appended, length / meaning.DAY, most / meaning.DAY, counts, oldest)
+
+
+def _recent_counts(ages: Floats, length: float, pause: float) -> Indices:
+    """The row counts in the last periods of this `length`. There are none if the `pause` before the
+    new rows is far longer than any earlier one, since those rows then do not continue the log."""
+    periods = min(max(1, int(ages.max() // length)), _RECENT_PERIODS)
+    if pause > _UNEVEN * np.diff(np.sort(ages)).max(initial=0):
+        periods = 0
+    return np.bincount((ages[ages < periods * length] // length).astype(np.intp), minlength=periods)
 
 
 def _end_before(added: Floats, earlier: Floats, count: int) -> float | None:

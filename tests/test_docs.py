@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from spatial_health import checks
+from spatial_health.checks import signals
 from spatial_health.config import datasets as config
 
 ROOT = Path(__file__).parents[1]
@@ -35,6 +36,15 @@ def test_the_thresholds_are_documented_with_their_defaults():
     manual = "".join(page.read_text() for page in PAGES)
     for name, field in checks.thresholds().items():
         assert f"| `{name}` | {'' if field.default is None else f'{field.default:g} |'}" in manual
+
+
+def test_the_allowances_on_rows_are_documented():
+    page = (ROOT / "docs/row-checks.md").read_text()
+    cells = dict(re.findall(r"^\| `max_(\w+_ratio)` \| (.*?) \|", page, re.M))
+    for name, cell in cells.items():
+        amount = signals.CORRECTED if name == "moved_ratio" else signals.SIGNALS[name].amount
+        shares = [f"{100 * share:g}%" for share in (amount.initial, amount.default) if share]
+        assert re.findall(r"[\d.]+%", cell) == shares, name
 
 
 def anchors(page):

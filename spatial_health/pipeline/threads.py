@@ -24,7 +24,8 @@ def mapped(
     work: Callable[[_Item], _Result], items: Sequence[_Item], evidence: Evidence
 ) -> list[_Result]:
     """Only the comparison of many rows is slow enough to gain from threads."""
-    is_slow = evidence.pairs_rows and evidence.batch.rows > _ROWS_FOR_THREADS
+    compares = evidence.pairs_rows or evidence.recorded.batches
+    is_slow = compares and evidence.batch.rows > _ROWS_FOR_THREADS
     return side_by_side(work, items) if is_slow else [*map(work, items)]
 
 

@@ -50,7 +50,8 @@ class _Column:
         # Shuffle first, so that the order of the rows plays no part.
         rows = np.random.default_rng(0).permutation(np.flatnonzero(self.filled))
         order = rows[np.argsort(self._keys[rows], kind="stable")]
-        self._by_chance = self._distances(rows[:-1], rows[1:])
+        apart = self._distances(rows[:-1], rows[1:])
+        self._by_chance = (apart.mean(), apart.std(), len(apart)) if apart.any() else None
         is_equal = self._keys[order[:-1]] == self._keys[order[1:]]
         # Whole numbers may be ids, and rows with adjacent ids are not similar.
         is_measured = self.is_ordered and not (values.numbers[self.filled] % 1 == 0).all()
@@ -66,12 +67,12 @@ class _Column:
 
     def given(self, predictor: "_Column") -> Association | None:
         near = self._distances(*predictor.similar)
-        by_chance = self._by_chance
-        if len(near) < FEWEST_VALUES / 2 or not by_chance.any():
+        if len(near) < FEWEST_VALUES / 2 or not self._by_chance:
             return None
-        error = by_chance.std() * np.sqrt(1 / len(near) + 1 / len(by_chance))
-        gain = float(by_chance.mean() - near.mean())
-        return Association(max(0, gain / by_chance.mean()), gain > MAX_Z_SCORE * error, len(near))
+        mean, deviation, count = self._by_chance
+        error = deviation * np.sqrt(1 / len(near) + 1 / count)
+        gain = float(mean - near.mean())
+        return Association(max(0, gain / mean), gain > MAX_Z_SCORE * error, len(near))
 
 
 class Columns:

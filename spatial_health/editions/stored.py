@@ -18,7 +18,7 @@ import base64
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from threading import Lock
+from threading import Lock, local
 from typing import Any
 
 import numpy as np
@@ -65,13 +65,16 @@ class _Piece:
     def __init__(self, data: bytes) -> None:
         self._data = pa.py_buffer(data)
         self._metadata = pq.read_metadata(pa.BufferReader(self._data))
+        self._of_thread = local()
         self.names = self.file().schema_arrow.names
         self._unread = set(self.names)
 
     def file(self) -> Any:
-        return pq.ParquetFile(
-            pa.BufferReader(self._data), metadata=self._metadata, pre_buffer=False
-        )
+        """One reader for each thread: it is not thread-safe, and slow to open if the file is wide."""
+        if not hasattr(own := self._of_thread, "file"):
+            data = pa.BufferReader(self._data)
+            own.file = pq.ParquetFile(data, metadata=self._metadata, pre_buffer=False)
+        return own.file
 
     def column(self, name: str) -> Any:
         # Read by index, since a name with a dot would be parsed as a nested path.
@@ -82,7 +85,7 @@ class _Piece:
         found = self.column(name)
         self._unread.discard(name)
         if not self._unread:
-            del self._data
+            del self._data, self._of_thread
         return found
 
 

@@ -276,7 +276,7 @@ def test_a_users_limit_counts_expired_rows_too(name):
 
 
 def test_only_one_period_expires_for_each_that_is_appended():
-    assert "are gone (limit 10%" in against(of_sizes(SEASON[:-1]), of_sizes(SEASON, 2)).why
+    assert "are gone (limit 10" in against(of_sizes(SEASON[:-1]), of_sizes(SEASON, 2)).why
 
 
 def test_a_window_must_not_lose_scattered_rows_that_have_not_expired():

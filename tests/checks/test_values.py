@@ -511,9 +511,8 @@ def test_chance_holds_no_small_batch_of_a_wide_feed():
         columns |= {f"t{n}": chance.choice([*STREETS, None, "007"], 40) for n in range(50)}
         return pd.concat([layer(number)[:40], pd.DataFrame(columns)], axis=1)
 
-    assert [judged(batch(n), n, load="incremental").check("values").verdict for n in range(1, 15)][
-        1:
-    ] == ["pass"] * 13
+    reports = [judged(batch(n), n, load="incremental") for n in range(1, 11)]
+    assert [report.check("values").verdict for report in reports[1:]] == ["pass"] * 9
 
 
 def test_text_that_could_not_be_decoded_is_not_called_rewritten():

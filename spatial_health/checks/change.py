@@ -1,6 +1,5 @@
 """The `change` check: finds lost, moved or degraded rows, and unusual batches of a feed."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -9,6 +8,7 @@ from spatial_health.checks import (
     change_of_places,
     change_of_shapes,
     limits,
+    logs,
     signals,
 )
 from spatial_health.checks.base import Check, Finding
@@ -16,9 +16,8 @@ from spatial_health.checks.comparing import NO_EARLIER_ROWS, rows_of
 from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.findings import finding_of
-from spatial_health.checks.history import FEWEST_BATCHES, Observed
 from spatial_health.checks.naming import OffendingRows
-from spatial_health.checks.numbers import Explanation, Number, judge, key_of
+from spatial_health.checks.numbers import Explanation, Number, judge
 from spatial_health.common.samples import sample_rows
 from spatial_health.common.wording import percent, plural
 from spatial_health.compare.changes import Changes
@@ -31,9 +30,6 @@ from spatial_health.model.profile import Profile
 from spatial_health.model.report import RowChanges, Verdict
 
 _WRONG_PLACE = ("region_missing_ratio", "region_moved_ratio", "moved_ratio", "jumped_ratio")
-_SHORTEST_DAYS = 0.8
-"""A shorter period, as after a rerun, may consist of quiet hours."""
-_WEEK = 7
 _FIRST_OF_FEED = "the ledger has no earlier batch of this feed to compare with"
 
 
@@ -59,7 +55,7 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
     yield from change_of_shapes.shares(evidence) if has_shapes else ()
     if changes := evidence.changes:
         yield from _stale(evidence)
-        yield from _inflow(evidence, changes)
+        yield from logs.inflow(evidence, changes)
         yield from change_of_places.numbers(evidence, changes)
         yield from change_of_shapes.numbers(evidence, changes) if has_shapes else ()
     else:
@@ -100,35 +96,6 @@ def _gone_back(changes: Changes) -> Iterator[Number]:
 def _rolled_back(count: int, rows: int, explained: Explanation) -> Number:
     default = signals.ROLLED_BACK
     return Number("resent_ratio", count / rows, lambda _: explained, rows=rows, default=default)
-
-
-def _inflow(evidence: Evidence, changes: Changes) -> Iterator[Number]:
-    """Detect a log or a rolling window whose newest period has too few rows for its length."""
-    if evidence.steps > 1 or not (period := changes.period) or period.length < _SHORTEST_DAYS:
-        return
-    count, days = len(period.appended), period.days
-    rows = changes.after.scaled_up(count)
-
-    def explain(days_per_row: float) -> Explanation:
-        usual = f"{days / days_per_row:,.0f} are usual for a period of that length"
-        return Explanation(f"the newest period has {plural(rows, 'row')}, where {usual}")
-
-    name = "inflow_factor"
-    # Rows that are entered by hand come in bursts, which a short history does not show.
-    holds = len(evidence.seen(key_of(evidence, name, is_level=True))) >= FEWEST_BATCHES
-    prior = []
-    if not holds and len(period.earlier_counts) >= _WEEK:  # the earlier edition shows them too
-        counts = period.earlier_counts.tolist()
-        prior = [Observed(days / changes.before.scaled_up(own or 1)) for own in counts]
-    yield Number(
-        name,
-        days / rows,
-        explain,
-        level=limits.COUNT,
-        noise=1 / math.sqrt(count),
-        prior=prior,
-        holds=holds or bool(prior),
-    )
 
 
 def _of_feed(evidence: Evidence) -> Finding:

@@ -7,15 +7,10 @@ from functools import cache, partial
 import numpy as np
 
 from spatial_health.checks import limits, signals
-from spatial_health.checks.comparing import (
-    LIMITS_ON_LOSSES,
-    count_noise,
-    of_pairs,
-    routine_rows,
-    rows_of,
-)
+from spatial_health.checks.comparing import count_noise, of_pairs, rows_of
 from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
+from spatial_health.checks.logs import LIMITS_ON_LOSSES, routine_rows
 from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number
 from spatial_health.common import sets
@@ -175,12 +170,14 @@ def _groups(evidence: Evidence, changes: Changes, away: Mask, moving: Mask) -> I
 
 def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     before = changes.before
-    expired, _ = routine_rows(evidence)
-    lost = np.setdiff1d(changes.lost, expired, assume_unique=True)
+    lost = changes.lost
+    expired = len(routine_rows(evidence)[0])
     rows = len(changes.before)
-    replaced = min(len(lost), max(0, fates.count_replacements(changes) - len(expired)))
+    replaced = min(len(lost), fates.count_replacements(changes))
     says = f"{rows_of(before, len(lost))} are gone"
-    if replaced:
+    if expired > replaced:
+        says += f", of which {before.scaled_up(expired):,} have expired"
+    elif replaced:
         says += f", and {before.scaled_up(replaced):,} were added"
         says += " in their area" if before.has_geometry else ""
 
@@ -190,7 +187,7 @@ def _losses(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     # A user's limit on lost rows also sets the least allowance for `removed_ratio`.
     threshold = next((name for name in LIMITS_ON_LOSSES if name in evidence.thresholds), "")
     by_chance = count_noise(evidence, lower=True)
-    net = (len(lost) - replaced) / rows
+    net = (len(lost) - max(replaced, expired)) / rows
     yield (
         number := Number(
             "rows_lost_ratio", net, explain, threshold=threshold, rows=rows, **by_chance

@@ -4,10 +4,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence
+from spatial_health.checks.logs import routine_rows
 from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number, as_it_is
 from spatial_health.common.wording import about, percent, plural
@@ -15,11 +14,9 @@ from spatial_health.compare.changes import Changes
 from spatial_health.compare.constants import DRIFT_METERS, NOTICEABLE
 from spatial_health.editions.edition import Edition
 from spatial_health.geo import geodesy
-from spatial_health.geo.arrays import Indices, Mask
+from spatial_health.geo.arrays import Mask
 
 NO_EARLIER_ROWS = "there are no earlier rows to compare with"
-
-LIMITS_ON_LOSSES = "max_rows_lost_ratio", "count_tolerance"
 
 
 def rows_of(edition: Edition, count: int, of: int = 0) -> str:
@@ -32,19 +29,6 @@ def rows_of(edition: Edition, count: int, of: int = 0) -> str:
     if of and abs(of - len(edition)) > NOTICEABLE * len(edition):
         share += f" of {edition.scaled_up(of):,}"
     return f"{about(edition.rate < 1)}{rows} ({share})"
-
-
-def routine_rows(evidence: Evidence) -> tuple[Indices, Indices]:
-    """The rows that an ordinary period (expires from, appends to) a log or a rolling window.
-
-    There are none if the user has set a limit on the count, since that counts every row.
-    """
-    changes = evidence.changes
-    is_set = evidence.thresholds.keys() & {*LIMITS_ON_LOSSES, "max_removed_ratio"}
-    if is_set or not (changes and (period := changes.period) and period.is_ordinary):
-        return np.zeros(0, np.intp), np.zeros(0, np.intp)
-    expired = np.intersect1d(changes.expired, period.oldest)
-    return np.intersect1d(changes.lost, expired), np.intersect1d(changes.gained, period.appended)
 
 
 def of_pairs(

@@ -45,8 +45,6 @@ class Number:
     """The denominator, if it is a share."""
     noise: float = 0
     """For an amount, its sampling noise. For a level, its standard error."""
-    prior: History = ()
-    """For a level: more earlier values, besides those in the ledger."""
     swing: float = 0
     """The normal fluctuation of an amount, as in a live snapshot. The margin is at least this."""
     shown: Callable[[float, float], float] | None = None
@@ -147,7 +145,7 @@ def _judged(evidence: Evidence, number: Number, levels: int) -> Judged:
     steps = evidence.steps if number.amount.is_cumulative and not number.level else 1
     if number.level:
         noise = _error_of_share(evidence, number.rows) if number.rows else number.noise
-        past = [*evidence.seen(key), *number.prior]
+        past = evidence.seen(key)
         today = evidence.day
         usual = limits.of_level(
             past, number.level, number.value, levels=levels, today=today, noise=noise

@@ -7,7 +7,6 @@ from spatial_health.checks.base import Finding, count_of
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.numbers import Explanation, Number, judge
 from spatial_health.common.wording import distance, plural, without_noise
-from spatial_health.compare.constants import FEWEST_VALUES
 from spatial_health.compare.strays import Strays
 from spatial_health.editions.edition import Edition
 
@@ -26,8 +25,6 @@ def added_to(finding: Finding, evidence: Evidence, batch: Edition, apart: Strays
     allowed = int(without_noise(limits.get("max_stray_ratio", 0) * evidence.batch.rows))
     # Where rows are added all the time, one or two may be geocoded to a distant namesake.
     has_new_rows = evidence.recorded.batches and (evidence.recorded.area or evidence.turnover)
-    if len(rows) and not has_new_rows and (period := evidence.changes and evidence.changes.period):
-        has_new_rows = period.is_ordinary and len(period.appended) > FEWEST_VALUES
     warns = has_new_rows and count < number.amount.min_rows and not limits.keys() & _SET
     counted = count_of("stray", count, count if warns else allowed)
     if counted.breached and finding.waived:  # drop waived measurements, or they would breach too

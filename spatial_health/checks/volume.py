@@ -7,15 +7,11 @@ from functools import partial
 import numpy as np
 
 from spatial_health.checks.base import Check, Finding
-from spatial_health.checks.comparing import (
-    NO_EARLIER_ROWS,
-    count_noise,
-    incremental_hint,
-    routine_rows,
-)
+from spatial_health.checks.comparing import NO_EARLIER_ROWS, count_noise, incremental_hint
 from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.findings import finding_of
+from spatial_health.checks.logs import routine_rows
 from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number, judge
 from spatial_health.common.wording import percent, plural, without_noise
@@ -79,8 +75,9 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
     said = f"{plural(count, 'feature')}, {percent(count / before)} of the reference's {before:,}"
     expired, appended = routine_rows(evidence)
     if explained:
-        how = "are new or have expired" if len(appended) else "were split or merged"
-        said += f", with {abs(explained):,} of the difference from rows that {how}"
+        cause = "rows that were split or merged"
+        cause = "an ordinary new period" if len(appended) else cause
+        said += f", with {abs(explained):,} of the difference from {cause}"
     gone, new = [], []
     if own := evidence.changes:
         is_set = "count_tolerance" in evidence.thresholds

@@ -17,6 +17,8 @@ _UNEVEN = 3
 _SOME = 0.1
 """The least share of the unmatched rows that must have expired. The rest may have been edited.
 Also the share of a log's times that may be outliers."""
+_SHORTEST_DAYS = 0.8
+"""A shorter period, as after a rerun, may consist of quiet hours."""
 _RECENT_PERIODS = 14
 """Enough for a daily log to show each weekday twice."""
 
@@ -29,17 +31,14 @@ class Period(NamedTuple):
     length: float
     days: float
     """The whole `length` in days, and the `days` in which most of the rows arrived."""
-    earlier_counts: Indices
-    """The earlier edition's row counts in its last periods of the same length, newest first."""
+    usual_rows: float
+    """The median row count of the earlier edition's last periods of that length, or 0 if unknown."""
     oldest: Indices
     """The earlier edition's rows in its first period of that length."""
 
     @property
-    def is_ordinary(self) -> bool:
-        """Whether it has at least half the rows of the quietest period, and at most twice those of
-        the busiest."""
-        counts, count = self.earlier_counts, len(self.appended)
-        return bool(len(counts) and counts.min() / 2 <= count <= 2 * counts.max())
+    def is_short(self) -> bool:
+        return self.length < _SHORTEST_DAYS
 
 
 def expired(columns: Iterable[ColumnPair], old: Indices, sample: Indices) -> Indices:
@@ -81,18 +80,11 @@ def new_period(column: ColumnPair, new: Indices, sample: Indices) -> Period | No
     since = now[appended] - end
     most = float(np.quantile(since, 1 - _SOME, method="lower"))
     length = since[since <= 2 * most].max()
-    counts = _recent_counts(end - then[then <= end], length, pause=since.min())
+    ages = (end - then[then <= end]) / length
+    periods = min(round(ages.max()), _RECENT_PERIODS)
+    counts = np.bincount(ages[ages < periods].astype(np.intp), minlength=max(periods, 1))
     oldest = np.flatnonzero(then < np.nanmin(then) + length)
-    return Period(appended, length / meaning.DAY, most / meaning.DAY, counts, oldest)
-
-
-def _recent_counts(ages: Floats, length: float, pause: float) -> Indices:
-    """The row counts in the last periods of this `length`. There are none if the `pause` before the
-    new rows is far longer than any earlier one, since those rows then do not continue the log."""
-    periods = min(max(1, int(ages.max() // length)), _RECENT_PERIODS)
-    if pause > _UNEVEN * np.diff(np.sort(ages)).max(initial=0):
-        periods = 0
-    return np.bincount((ages[ages < periods * length] // length).astype(np.intp), minlength=periods)
+    return Period(appended, length / meaning.DAY, most / meaning.DAY, np.median(counts), oldest)
 
 
 def _end_before(added: Floats, earlier: Floats, count: int) -> float | None:

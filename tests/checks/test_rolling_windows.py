@@ -237,7 +237,7 @@ def test_unrelated_events_with_rounded_coordinates_have_not_drifted():
 
 
 def of_sizes(sizes, first=0):
-    """A log with this many rows on each day from `first` on."""
+    """A log with this many rows on each day, without the days before `first`."""
     days = (
         lots(day, size, 1000 * day).assign(time=pd.Timestamp(2026, 3, 1 + day))
         for day, size in [*enumerate(sizes)][first:]
@@ -245,66 +245,63 @@ def of_sizes(sizes, first=0):
     return pd.concat(days, ignore_index=True)
 
 
+def on_days(*editions, name="2026-04-{:02}", thresholds=(), **options):
+    """The last edition's report. Only it has the `thresholds`."""
+    for day, layer in enumerate(editions, 1):
+        own = options | {"thresholds": dict(thresholds if layer is editions[-1] else ())}
+        report = check(layer, ledger="runs.db", batch_id=name.format(day), load="snapshot", **own)
+        assert layer is editions[-1] or report.why == ""
+    return report
+
+
+def young_log(*sizes):
+    """Three days, the same again, and then more days of these sizes."""
+    return [of_sizes([150, 150, 150, *more]) for more in ((), (), sizes)]
+
+
 def test_a_young_log_may_grow_by_an_ordinary_day():
-    assert against(of_sizes([150, 140]), of_sizes([150, 140, 160])).why == ""
+    assert on_days(*young_log(150)).why == ""
 
 
-@pytest.mark.parametrize(
-    "after",
-    [of_sizes([150, 140, 700]), of_sizes([150, 140, *[0] * 20, 160])],
-    ids=["a flood", "after a long pause"],
-)
-def test_other_growth_of_a_log_counts_in_full(after):
-    assert against(of_sizes([150, 140]), after).check("volume").verdict == "skip"
+@pytest.mark.parametrize("sizes", [[400], [150] * 2], ids=["a flood", "more days than have passed"])
+def test_other_growth_of_a_log_counts_in_full(sizes):
+    assert on_days(*young_log(*sizes)).check("volume").verdict == "skip"
+
+
+def test_growth_counts_in_full_without_dates_or_in_a_second_edition():
+    editions = young_log(150)
+    assert on_days(*editions, name="load {}", dataset="a").check("volume").verdict == "skip"
+    assert on_days(*editions[1:], dataset="b").check("volume").verdict == "skip"
 
 
 def test_an_export_that_is_appended_to_the_last_one_is_no_log():
-    assert against(of_sizes([150]), of_sizes([150, 150])).check("volume").verdict == "skip"
+    editions = [of_sizes([150] * days) for days in (1, 1, 2)]
+    assert on_days(*editions).check("volume").verdict == "skip"
 
 
-SEASON = [900, 500, 300, 200, 150, 120]
+def storm_window():
+    """Weeks, the last of which has just lost a busy day."""
+    sizes = [150, 150, 800, *[150] * 7]
+    return [of_sizes(sizes[: first + 7], first) for first in range(4)]
 
 
 def test_a_window_may_shrink_when_a_busy_day_expires():
-    assert against(of_sizes(SEASON[:-1]), of_sizes(SEASON, 1)).why == ""
+    assert on_days(*storm_window()).why == ""
 
 
-@pytest.mark.parametrize("name", ["count_tolerance", "max_rows_lost_ratio", "max_removed_ratio"])
+@pytest.mark.parametrize("name", ["count_tolerance", "max_rows_lost_ratio"])
 def test_a_users_limit_counts_expired_rows_too(name):
-    before = save(of_sizes(SEASON[:-1]), "before.parquet")
-    assert check(of_sizes(SEASON, 1), reference=before, thresholds={name: 0.3}).verdict == "skip"
+    assert on_days(*storm_window(), thresholds={name: 0.3}).verdict == "skip"
 
 
-def test_only_one_period_expires_for_each_that_is_appended():
-    assert "are gone (limit 10" in against(of_sizes(SEASON[:-1]), of_sizes(SEASON, 2)).why
+def test_a_window_must_not_get_shorter():
+    weeks = [week(day) for day in range(6)]
+    assert "are gone" in on_days(*weeks, events(18, 23)).why
 
 
 def test_a_window_must_not_lose_scattered_rows_that_have_not_expired():
     thinned = week(6).sample(frac=0.8, random_state=0).sort_index()
-    assert "are gone" in after_history(thinned, week).why
-
-
-@pytest.mark.parametrize(("share", "held"), [(0.2, True), (0.85, False)])
-def test_the_reference_shows_how_many_rows_a_day_has(share, held):
-    why = against(log(0), with_newest(log(1), share)).why
-    assert "the newest period has 30 rows, where 150 are usual" in why if held else why == ""
-
-
-def test_a_weekly_rhythm_in_the_reference_allows_a_quiet_day():
-    weeks = [*[150] * 5, 30, 25] * 3
-    assert against(of_sizes(weeks[:19]), of_sizes(weeks[:20])).why == ""
-
-
-@pytest.mark.parametrize(("strays", "verdict"), [(2, "pass"), (3, "skip")])
-def test_a_logs_new_rows_may_have_as_many_strays_as_a_feeds(strays, verdict):
-    after = log(1)
-    far = after.index[-strays:]
-    after.loc[far, "geometry"] = after.geometry[far].translate(300_000, 0)
-    report = against(log(0), after)
-    assert (report.verdict, "apart from the rest" in report.check("extent").message) == (
-        verdict,
-        True,
-    )
+    assert "are gone" in on_days(*map(week, range(6)), thinned).why
 
 
 def test_a_message_gives_the_share_that_was_judged():

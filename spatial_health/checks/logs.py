@@ -1,0 +1,59 @@
+"""Judges the new period of a log or a rolling window, such as its newest day."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from spatial_health.checks import limits
+from spatial_health.checks.evidence import Evidence
+from spatial_health.checks.history import FEWEST_BATCHES
+from spatial_health.checks.numbers import Explanation, Number, key_of
+from spatial_health.common.dates import day_in
+from spatial_health.common.wording import plural
+from spatial_health.compare.changes import Changes
+from spatial_health.geo.arrays import Indices
+
+LIMITS_ON_LOSSES = "max_rows_lost_ratio", "count_tolerance"
+_ORDINARY = 1.5
+"""The factor by which an ordinary period's length or row count may differ from the expected one."""
+
+
+def routine_rows(evidence: Evidence) -> tuple[Indices, Indices]:
+    """Return (the rows that expired, the rows that were appended), if the new period is ordinary.
+
+    Only the dates in the batch ids show how much time has passed: after a wrong date filter, the
+    rows alone look the same. A user's limit on the count counts every row.
+    """
+    none = np.zeros(0, np.intp), np.zeros(0, np.intp)
+    changes, then = evidence.changes, day_in(evidence.reference_batch or "")
+    is_set = evidence.thresholds.keys() & LIMITS_ON_LOSSES
+    # The second edition is judged in full, since a stalled window looks like a log.
+    if is_set or len(evidence.recorded.batches) < 2:
+        return none
+    if not (changes and evidence.day and then and (period := changes.period)):
+        return none
+    usual = period.usual_rows
+    is_usual = usual / _ORDINARY <= len(period.appended) <= usual * _ORDINARY
+    if not is_usual or period.length > _ORDINARY * (evidence.day - then).days:
+        return none
+    expired = np.intersect1d(changes.expired, period.oldest)
+    return np.intersect1d(changes.lost, expired), np.intersect1d(changes.gained, period.appended)
+
+
+def inflow(evidence: Evidence, changes: Changes) -> Iterator[Number]:
+    """Detect a log or a rolling window whose newest period has too few rows for its length."""
+    if evidence.steps > 1 or not (period := changes.period) or period.is_short:
+        return
+    count, days = len(period.appended), period.days
+    rows = changes.after.scaled_up(count)
+
+    def explain(days_per_row: float) -> Explanation:
+        usual = f"{days / days_per_row:,.0f} are usual for a period of that length"
+        return Explanation(f"the newest period has {plural(rows, 'row')}, where {usual}")
+
+    name = "inflow_factor"
+    # Rows that are entered by hand come in bursts, which a short history does not show.
+    holds = len(evidence.seen(key_of(evidence, name, is_level=True))) >= FEWEST_BATCHES
+    noise = 1 / math.sqrt(count)
+    yield Number(name, days / rows, explain, level=limits.COUNT, noise=noise, holds=holds)

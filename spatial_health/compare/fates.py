@@ -121,9 +121,11 @@ def doubles(changes: Changes) -> tuple[Indices, Indices]:
     order = np.argsort(known, kind="stable")
     ordered = known[order]
     nearest = np.minimum(ordered.searchsorted(keys), len(stayed) - 1)
-    originals = changes.partners_of(stayed[order[nearest]])
+    had = np.maximum(ordered.searchsorted(keys, "right") - nearest, 1)
+    # Any row stands for its stack. The first ones would all be at the start of a log.
+    any_row = nearest + keys.view(np.int64) % had
+    originals = changes.partners_of(stayed[order[any_row]])
     found = (ordered[nearest] == keys) & changes.before.placed[originals]
-    had = ordered.searchsorted(keys, "right") - nearest
     found &= np.bincount(nearest[found], minlength=len(stayed))[nearest] >= had
     return added[found], originals[found]
 

@@ -19,6 +19,8 @@ _SOME = 0.1
 Also the share of a log's times that may be outliers."""
 _SHORTEST_DAYS = 0.8
 """A shorter period, as after a rerun, may consist of quiet hours."""
+_UNIX_TIMES = 1e12, 2.5e12
+"""From 2001 to 2049, in milliseconds."""
 _RECENT_PERIODS = 14
 """Enough for a daily log to show each weekday twice."""
 
@@ -65,12 +67,13 @@ def new_period(column: ColumnPair, new: Indices, sample: Indices) -> Period | No
 
     None if `column` shows no such period. `sample` has some earlier rows, to rule it out cheaply.
     """
-    if not may_have_dates(column.new(sample_of(new, TINY_SAMPLE))):
+    few = column.new(sample_of(new, TINY_SAMPLE))
+    if not (may_have_dates(few) or _unix_unit(meaning.of(few).numbers)):
         return None
-    some, earlier = as_times(column.new(sample_of(new)), column.old(sample))
+    some, earlier = _times(column.new(sample_of(new)), column.old(sample))
     if not _has_times(some) or _end_before(_ordered(some), _ordered(earlier), len(new)) is None:
         return None
-    now, then = map(_ordered, as_times(column.new(), column.old()))
+    now, then = map(_ordered, _times(column.new(), column.old()))
     if (end := _end_before(now[new], then, len(new))) is None:
         return None
     appended = new[now[new] > end]
@@ -106,14 +109,37 @@ def _before_window(
     """Those `rows` of a column's `first` side that lie before the window of its `second` side."""
     if not (len(rows) and len(sample)):
         return rows[:0]
-    some, later = as_times(first(sample_of(rows)), second(sample))
+    some, later = _times(first(sample_of(rows)), second(sample))
     share = (_ordered(some) < np.fmin.reduce(_ordered(later))).mean()
     if share < _SOME or not is_time(later):
         return rows[:0]
-    then, now = map(_ordered, as_times(first(), second()))
+    then, now = map(_ordered, _times(first(), second()))
     start = np.nanmin(now)
     less, more = sorted([start - np.nanmin(then), np.nanmax(now) - np.nanmax(then)])
     return np.asarray(rows[then[rows] < start]) if 0 < more <= _UNEVEN * less else rows[:0]
+
+
+def _times(*columns: Any) -> list[Meaning]:
+    """Each column's meaning, with dates in any spelling, and Unix times, as times."""
+    found = as_times(*columns)
+    unit = _unix_unit(np.concatenate([own.numbers[own.kinds == meaning.NUMBER] for own in found]))
+    if not unit:
+        return found
+    return [
+        Meaning(hashes, np.where(kinds == meaning.NUMBER, meaning.TIME, kinds), numbers * unit)
+        for hashes, kinds, numbers in found
+    ]
+
+
+def _unix_unit(numbers: Floats) -> float:
+    """The milliseconds in one unit if the numbers are Unix times, as ArcGIS sends them, or else 0."""
+    if not len(numbers := numbers[~np.isnan(numbers)]):
+        return 0
+    first, last = _UNIX_TIMES
+    units = (
+        u for u in (1, meaning.SECOND) if first <= numbers.min() * u <= numbers.max() * u < last
+    )
+    return next(units, 0)
 
 
 def _ordered(values: Meaning) -> Floats:

@@ -191,12 +191,21 @@ def with_newest(layer, share):
     return layer.drop(newest.sample(frac=1 - share, random_state=0).index)
 
 
-@pytest.mark.parametrize("spelling", [None, "%m/%d/%Y %I:%M %p", "%d.%m.%Y"])
+SPELLINGS = {
+    "timestamp": lambda times: times,
+    "US": lambda times: times.dt.strftime("%m/%d/%Y %I:%M %p"),
+    "German": lambda times: times.dt.strftime("%d.%m.%Y"),
+    "Unix seconds": lambda times: times.dt.as_unit("s").astype("int64"),
+    "Unix milliseconds": lambda times: times.dt.as_unit("ms").astype("int64"),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
 @pytest.mark.parametrize("edition", [log, week])
 @pytest.mark.parametrize("share", [0.2, 0.85])
 def test_the_newest_day_must_be_about_complete(edition, spelling, share):
     def spelt(layer):
-        return layer.assign(time=layer.time.dt.strftime(spelling)) if spelling else layer
+        return layer.assign(time=SPELLINGS[spelling](layer.time))
 
     report = after_history(spelt(with_newest(edition(6), share)), lambda day: spelt(edition(day)))
     says = "the newest period has 30 rows, where 150 are usual"
@@ -277,6 +286,17 @@ def test_growth_counts_in_full_without_dates_or_in_a_second_edition():
 def test_an_export_that_is_appended_to_the_last_one_is_no_log():
     editions = [of_sizes([150] * days) for days in (1, 1, 2)]
     assert on_days(*editions).check("volume").verdict == "skip"
+
+
+def test_a_log_of_readings_may_double_its_rows_at_each_station():
+    editions = (readings(0, days).sort_values("time") for days in (3, *range(3, 10)))
+    assert on_days(*editions).why == ""
+
+
+def test_a_log_of_readings_must_not_have_a_station_twice():
+    *earlier, last = [readings(0, 3), *(readings(0, days) for days in range(3, 7))]
+    twice = pd.concat([last, last[last.station == "S7"]], ignore_index=True)
+    assert "are copies of another" in on_days(*earlier, twice).why
 
 
 def storm_window():

@@ -26,26 +26,29 @@ def routine_rows(evidence: Evidence) -> tuple[Indices, Indices]:
     rows alone look the same. A user's limit on the count counts every row.
     """
     none = np.zeros(0, np.intp), np.zeros(0, np.intp)
-    changes, then = evidence.changes, day_in(evidence.reference_batch or "")
+    changes = evidence.changes
     is_set = evidence.thresholds.keys() & LIMITS_ON_LOSSES
     # The second edition is judged in full, since a stalled window looks like a log.
     if is_set or len(evidence.recorded.batches) < 2:
         return none
-    if not (changes and evidence.day and then and (period := changes.period)):
+    if not (changes and (period := changes.period)):
         return none
     usual = period.usual_rows
     is_usual = usual / _ORDINARY <= len(period.appended) <= usual * _ORDINARY
-    if not is_usual or period.length > _ORDINARY * (evidence.day - then).days:
+    if not is_usual or period.length > _ORDINARY * _days_passed(evidence):
         return none
     expired = np.intersect1d(changes.expired, period.oldest)
     return np.intersect1d(changes.lost, expired), np.intersect1d(changes.gained, period.appended)
 
 
 def inflow(evidence: Evidence, changes: Changes) -> Iterator[Number]:
-    """Detect a log or a rolling window whose newest period has too few rows for its length."""
-    if evidence.steps > 1 or not (period := changes.period) or period.is_short:
+    """Detect a log or a rolling window whose newest period has too few rows."""
+    if evidence.steps > 1 or not (period := changes.period):
         return
-    count, days = len(period.appended), period.days
+    # The rows of a load that broke off early span less time than has passed.
+    count, days = len(period.appended), _days_passed(evidence) if period.is_short else period.days
+    if days <= 0:
+        return
     rows = changes.after.scaled_up(count)
 
     def explain(days_per_row: float) -> Explanation:
@@ -57,3 +60,9 @@ def inflow(evidence: Evidence, changes: Changes) -> Iterator[Number]:
     holds = len(evidence.seen(key_of(evidence, name, is_level=True))) >= FEWEST_BATCHES
     noise = 1 / math.sqrt(count)
     yield Number(name, days / rows, explain, level=limits.COUNT, noise=noise, holds=holds)
+
+
+def _days_passed(evidence: Evidence) -> int:
+    """The days between the dates in the two batch ids, or 0 if one has no date."""
+    then = day_in(evidence.reference_batch or "")
+    return (evidence.day - then).days if evidence.day and then else 0

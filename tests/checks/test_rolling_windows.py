@@ -299,6 +299,25 @@ def test_a_log_of_readings_must_not_have_a_station_twice():
     assert "are copies of another" in on_days(*earlier, twice).why
 
 
+def hourly_log(hours):
+    return lots(0, 1500).assign(time=pd.date_range("2026-03-01", periods=1500, freq="10min"))[
+        : 6 * hours
+    ]
+
+
+@pytest.mark.parametrize(("hours", "held"), [(1, True), (18, False)])
+def test_a_daily_log_must_not_break_off_after_its_first_hour(hours, held):
+    editions = [hourly_log(24 * days) for days in (3, *range(3, 10))]
+    report = on_days(*editions, hourly_log(24 * 9 + hours))
+    assert "the newest period has 6 rows" in report.why if held else report.why == ""
+
+
+def test_an_hourly_log_may_pass_midnight():
+    for hour in range(140, 150):
+        name = f"{pd.Timestamp('2026-03-01') + pd.Timedelta(hours=hour):%Y-%m-%dT%H:%M}"
+        assert check(hourly_log(hour), ledger="runs.db", batch_id=name, load="snapshot").why == ""
+
+
 def storm_window():
     """Weeks, the last of which has just lost a busy day."""
     sizes = [150, 150, 800, *[150] * 7]

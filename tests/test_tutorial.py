@@ -40,8 +40,8 @@ def test_files_and_a_delivery(tmp_path):
 
 def test_from_staging_to_publication_and_back(db, tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    (tmp_path / "trial").mkdir()
-    monkeypatch.chdir(tmp_path / "trial")
+    earlier_sections = run(blocks("sh") + "pwd")
+    monkeypatch.chdir(earlier_sections.stdout.splitlines()[-2])
     Path("publish.py").write_text(blocks("python", "From staging"))
     zone = """psql -Atc "SELECT 'D42 is ' || zone FROM published WHERE code = 'D42'\""""
     script = blocks("bash", "From staging").replace("publish.py\n", f"publish.py\n{zone}\n")

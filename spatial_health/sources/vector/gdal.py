@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -52,6 +53,14 @@ GDAL_ERRORS = (
 )
 
 
+class _Catalog(NamedTuple):
+    """What is known of each layer of a file. With many layers, every opening of it is slow."""
+
+    types: dict[str, str]
+    epochs: dict[str | None, float]
+    infos: dict[str | None, Any]
+
+
 @contextmanager
 def quiet() -> Iterator[None]:
     # GDAL warns of faults that the report counts, and pyogrio of M values that are not judged.
@@ -92,12 +101,11 @@ def _safe_path(path: Path, hidden: Path | None) -> Iterator[Path]:
         yield Path(folder, "data" + path.suffix)
 
 
-def _choose_layer(reading: Reading, path: Path) -> str | None:
+def _choose_layer(reading: Reading, path: Path, catalog: _Catalog) -> str | None:
     """None if only the list of layers was asked for."""
     options = reading.options
     lost = _lost_tables(path) if path.is_dir() else {}
-    types = dict(reading.first_pass(lambda _: pyogrio.list_layers(path)))
-    types |= dict.fromkeys(lost, "Unknown")
+    types = catalog.types | dict.fromkeys(lost, "Unknown")
     names = [name for name in types if name == options.layer or not is_housekeeping(name)]
     spatial = [name for name in names if types[name]]
     tables = [name for name in names if not types[name]]
@@ -118,10 +126,16 @@ def _choose_layer(reading: Reading, path: Path) -> str | None:
 def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Iterator[Chunk | None]:
     """Yield None once the layer is open, then its chunks."""
     options = reading.options
-    layer = None
-    if path.suffix.lower() in _WITH_LAYERS and (layer := _choose_layer(reading, path)) is None:
-        return
-    info = pyogrio.read_info(path, layer=layer, **open_options)
+    layer, catalog = None, _Catalog({}, {}, {})
+    if path.suffix.lower() in _WITH_LAYERS:
+        catalog = reading.first_pass(
+            lambda _: _Catalog(dict(pyogrio.list_layers(path)), _epochs(path), {})
+        )
+        if (layer := _choose_layer(reading, path, catalog)) is None:
+            return
+    if layer not in catalog.infos:
+        catalog.infos[layer] = pyogrio.read_info(path, layer=layer, **open_options)
+    info = catalog.infos[layer]
     if path.is_dir() and not (info["fid_column"] or len(info["fields"]) or reading.damage):
         # GDAL returns a corrupt table as an empty layer. A real one has at least an id column.
         reading.damaged(f"has a table that does not open, that of layer {layer!r}")
@@ -164,7 +178,7 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
             unused_name(meta["geometry_name"] or "wkb_geometry", names),
             "wkb",
             meta["crs"],
-            epoch=_epoch(path, layer) if options.attributes else None,
+            epoch=catalog.epochs.get(layer) if options.attributes else None,
         )
         for batch in geoarrow.or_empty(batches, batches.schema):
             batch = batch.rename_columns([fid, *names, column.name][: batch.num_columns])
@@ -181,17 +195,20 @@ def _chunks(reading: Reading, path: Path, open_options: dict[str, str]) -> Itera
             yield replace(chunk, originals=partial(_originals, reading, kept, stores_ids))
 
 
-def _epoch(path: Path, layer: str | None) -> float | None:
-    """The coordinate epoch of a GeoPackage's layer, which pyogrio does not give."""
+def _epochs(path: Path) -> dict[str | None, float]:
+    """The coordinate epochs of a GeoPackage's layers, which pyogrio does not give."""
     if path.suffix.lower() != ".gpkg":
-        return None
-    query = "SELECT epoch FROM gpkg_spatial_ref_sys JOIN gpkg_geometry_columns USING (srs_id)"
+        return {}
+    query = """
+        SELECT table_name, epoch FROM gpkg_spatial_ref_sys JOIN gpkg_geometry_columns USING (srs_id)
+        WHERE typeof(epoch) = 'real'
+    """
     with (
-        suppress(sqlite3.Error, TypeError),  # usually no such column, or null
+        suppress(sqlite3.Error),  # usually no such column
         closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as file,
     ):
-        return float(file.execute(f"{query} WHERE table_name = ?", [layer]).fetchone()[0])
-    return None
+        return dict(file.execute(query))
+    return {}
 
 
 def _with_timestamps(batch: pa.RecordBatch, *, in_utc: bool) -> pa.RecordBatch:

@@ -8,6 +8,7 @@ from typing import Any
 from spatial_health.checks.base import Check, Finding, Mark, count_of
 from spatial_health.checks.defaults import Limits
 from spatial_health.checks.evidence import Evidence
+from spatial_health.checks.limits import released
 from spatial_health.common.wording import area, distance, limit_percent, plural
 from spatial_health.geo import geodesy
 from spatial_health.geo.rows import Rows
@@ -45,8 +46,18 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         kind: _explanation(nouns[kind], counts[kind], fault, study.frame)
         for kind, fault in largest.items()
     }
+    learned = () if "max_topology_fault_ratio" in evidence.thresholds else study.compared
+    new = {
+        kind: _numbers(fault, counts[kind]) for kind, fault in largest.items() if kind in learned
+    }
+    tolerated = [kind for kind, own in new.items() if _were_released(evidence, own)]
+    warnings = [f"{explained.pop(k)}, within the limit from two releases" for k in tolerated]
+    numbers = {key: value for k in new if k in explained for key, value in new[k].items()}
+    faults = [fault for fault in faults if fault.kind in explained]
+
     limit = limits.max_topology_fault_ratio
-    message = "; ".join(explained.values()) or " and ".join(f"no {own}s" for own in nouns.values())
+    absent = " and ".join(f"no {noun}s" for kind, noun in nouns.items() if not counts[kind])
+    message = "; ".join(explained.values()) or absent or "no unusual overlaps or gaps"
     if usual := Counter(fault.kind for fault in study.usual):
         small = " and ".join(plural(count, f"small {kind}") for kind, count in usual.items())
         message += f", apart from {small} of a size and number that are usual here"
@@ -61,13 +72,25 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
     return Finding(
         message,
         [measured, *(count_of(kind, counts[kind], None) for kind in nouns)],
-        counts={REASONS[kind]: count for kind, count in counts.items()},
+        counts={REASONS[kind]: count for kind, count in counts.items() if kind in explained},
+        numbers=numbers,
+        unusual=[*numbers],
+        warnings=warnings,
         offenders=[fault.offender for fault in between[:MAX_OFFENDERS]],
         between_rows=between,
         marker=partial(_mark, _to_blame(faults)) if faults else None,
         causes=[Cause(kind=k, message=f"{text}. {_ADVICE[k]}") for k, text in explained.items()],
         next_step=next((_ADVICE[kind] for kind in explained), None),
     )
+
+
+def _numbers(largest: Fault, count: int) -> dict[str, float]:
+    """With the size, so that released slivers do not excuse a missing district."""
+    return {f"new {largest.kind} count": count, f"new {largest.kind} size": largest.size}
+
+
+def _were_released(evidence: Evidence, numbers: Mapping[str, float]) -> bool:
+    return all(value <= released(evidence.seen(key)) for key, value in numbers.items())
 
 
 def _explanation(noun: str, count: int, largest: Fault, frame: Crs) -> str:

@@ -23,9 +23,9 @@ def run(script, **variables):
     return bash("".join(f'{line}\necho "exit $?"\n' for line in lines), **variables)
 
 
-def test_files_and_a_delivery(tmp_path):
+def test_files_a_delivery_and_then_staging(db, tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    done = run(blocks("sh"))
+    done = run(blocks("sh") + "pwd")
     assert done.stderr == ""
     assert re.findall(r"^(PASS|SKIP|exit [1-9].*)", done.stdout, re.M) == [
         *("PASS", "SKIP", "exit 99", "SKIP"),  # the districts
@@ -37,11 +37,7 @@ def test_files_and_a_delivery(tmp_path):
     exceptions = done.stdout.split("Known exceptions")[-1]
     assert re.findall(r"links +(5 Row 2|D5008) ", exceptions) == ["5 Row 2", "D5008"]
 
-
-def test_from_staging_to_publication_and_back(db, tmp_path, monkeypatch):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    earlier_sections = run(blocks("sh") + "pwd")
-    monkeypatch.chdir(earlier_sections.stdout.splitlines()[-2])
+    monkeypatch.chdir(done.stdout.splitlines()[-2])
     Path("publish.py").write_text(blocks("python", "From staging"))
     zone = """psql -Atc "SELECT 'D42 is ' || zone FROM published WHERE code = 'D42'\""""
     script = blocks("bash", "From staging").replace("publish.py\n", f"publish.py\n{zone}\n")

@@ -62,7 +62,7 @@ def test_without_a_batch_id_it_finds_what_the_alert_is_about(gate):
 
 
 def test_of_many_items_the_held_ones_come_first(gate):
-    for number in range(30):
+    for number in range(24):
         gate.check(
             [BOWTIE] if number in (7, 9) else HERE,
             "survey",
@@ -76,7 +76,7 @@ def test_of_many_items_the_held_ones_come_first(gate):
         "0.csv",
     ]
     text = gate.cli("show", "--batch-id", "survey").out
-    assert (text.count("SKIP"), text.count("PASS"), "and 8 more" in text) == (2, 0, True)
+    assert (text.count("SKIP"), text.count("PASS"), "and 2 more" in text) == (2, 0, True)
     assert gate.show("--batch-id", "survey", "--item", "3.csv")["other_items"] == []
 
 

@@ -90,6 +90,7 @@ def test_the_report_equals_the_local_one(cli):
         "SPARK_LOCAL_IP": "127.0.0.1",
         "SPARK_LOCAL_HOSTNAME": "localhost",
         "SPARK_SCALA_VERSION": "2.13",
+        "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",  # starts faster
     }
     variables |= {"PYSPARK_PYTHON": sys.executable, "SPARK_HOME": str(Path("home").absolute())}
     subprocess.run(

@@ -9,6 +9,7 @@ from spatial_health.checks import limits
 from spatial_health.checks.evidence import Evidence
 from spatial_health.checks.history import FEWEST_BATCHES
 from spatial_health.checks.numbers import Explanation, Number, key_of
+from spatial_health.common import sets
 from spatial_health.common.dates import day_in
 from spatial_health.common.wording import plural
 from spatial_health.compare.changes import Changes
@@ -37,8 +38,9 @@ def routine_rows(evidence: Evidence) -> tuple[Indices, Indices]:
     is_usual = usual / _ORDINARY <= len(period.appended) <= usual * _ORDINARY
     if not is_usual or period.length > _ORDINARY * _days_passed(evidence):
         return none
-    expired = np.intersect1d(changes.expired, period.oldest)
-    return np.intersect1d(changes.lost, expired), np.intersect1d(changes.gained, period.appended)
+    lost, gained = changes.lost, changes.gained
+    has_expired = sets.among(lost, changes.expired) & sets.among(lost, period.oldest)
+    return lost[has_expired], gained[sets.among(gained, period.appended)]
 
 
 def inflow(evidence: Evidence, changes: Changes) -> Iterator[Number]:

@@ -47,12 +47,15 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         for kind, fault in largest.items()
     }
     learned = () if "max_topology_fault_ratio" in evidence.thresholds else study.compared
-    new = {
-        kind: _numbers(fault, counts[kind]) for kind, fault in largest.items() if kind in learned
-    }
-    tolerated = [kind for kind, own in new.items() if _were_released(evidence, own)]
-    warnings = [f"{explained.pop(k)}, within the limit from two releases" for k in tolerated]
-    numbers = {key: value for k in new if k in explained for key, value in new[k].items()}
+    numbers: dict[str, float] = {}
+    warnings = []
+    for kind in (kind for kind in largest if kind in learned):
+        # The size counts too, so that released slivers do not excuse a missing district.
+        own = {f"new {kind} count": counts[kind], f"new {kind} size": largest[kind].size}
+        if all(value <= released(evidence.seen(key)) for key, value in own.items()):
+            warnings.append(f"{explained.pop(kind)}, within the limit from two releases")
+        else:
+            numbers |= own
     faults = [fault for fault in faults if fault.kind in explained]
 
     limit = limits.max_topology_fault_ratio
@@ -82,15 +85,6 @@ def evaluate(evidence: Evidence, limits: Limits) -> Finding:
         causes=[Cause(kind=k, message=f"{text}. {_ADVICE[k]}") for k, text in explained.items()],
         next_step=next((_ADVICE[kind] for kind in explained), None),
     )
-
-
-def _numbers(largest: Fault, count: int) -> dict[str, float]:
-    """With the size, so that released slivers do not excuse a missing district."""
-    return {f"new {largest.kind} count": count, f"new {largest.kind} size": largest.size}
-
-
-def _were_released(evidence: Evidence, numbers: Mapping[str, float]) -> bool:
-    return all(value <= released(evidence.seen(key)) for key, value in numbers.items())
 
 
 def _explanation(noun: str, count: int, largest: Fault, frame: Crs) -> str:

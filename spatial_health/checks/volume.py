@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
 from spatial_health.checks.base import Check, Finding
 from spatial_health.checks.comparing import NO_EARLIER_ROWS, count_noise, incremental_hint
 from spatial_health.checks.defaults import Limits
@@ -14,6 +12,7 @@ from spatial_health.checks.findings import finding_of
 from spatial_health.checks.logs import routine_rows
 from spatial_health.checks.naming import OffendingRows
 from spatial_health.checks.numbers import Explanation, Number, judge
+from spatial_health.common import sets
 from spatial_health.common.wording import percent, plural, without_noise
 from spatial_health.geo import geodesy
 from spatial_health.measures.counts import COUNTS
@@ -75,14 +74,13 @@ def _numbers(evidence: Evidence) -> Iterator[Number]:
     said = f"{plural(count, 'feature')}, {percent(count / before)} of the reference's {before:,}"
     expired, appended = routine_rows(evidence)
     if explained:
-        cause = "rows that were split or merged"
-        cause = "an ordinary new period" if len(appended) else cause
+        cause = "an ordinary new period" if len(appended) else "rows that were split or merged"
         said += f", with {abs(explained):,} of the difference from {cause}"
     gone, new = [], []
     if own := evidence.changes:
         is_set = "count_tolerance" in evidence.thresholds
-        lost = own.removed if is_set else np.setdiff1d(own.lost, expired)
-        gained = own.added if is_set else np.setdiff1d(own.gained, appended)
+        lost = own.removed if is_set else own.lost[~sets.among_sorted(own.lost, expired)]
+        gained = own.added if is_set else own.gained[~sets.among_sorted(own.gained, appended)]
         gone = [OffendingRows(own.before, lost, "gone", absent=True)]
         new = [OffendingRows(own.after, gained, "new")]
     growth = (count - explained) / before - 1

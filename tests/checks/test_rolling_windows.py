@@ -1,7 +1,5 @@
 """Snapshots of recent events, in which old rows expire and new ones come at the same places."""
 
-from itertools import cycle
-
 import geopandas
 import numpy as np
 import pandas as pd
@@ -202,9 +200,8 @@ SPELLINGS = {
 }
 
 
-@pytest.mark.parametrize(
-    ("edition", "spelling"), [(week, "timestamp"), *zip(cycle([log, week]), SPELLINGS)]
-)
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("edition", [log, week])
 @pytest.mark.parametrize("share", [0.2, 0.85])
 def test_the_newest_day_must_be_about_complete(edition, spelling, share):
     def spelt(layer):

@@ -511,8 +511,8 @@ def test_chance_holds_no_small_batch_of_a_wide_feed():
         columns |= {f"t{n}": chance.choice([*STREETS, None, "007"], 40) for n in range(50)}
         return pd.concat([layer(number)[:40], pd.DataFrame(columns)], axis=1)
 
-    reports = [judged(batch(n), n, load="incremental") for n in range(1, 11)]
-    assert [report.check("values").verdict for report in reports[1:]] == ["pass"] * 9
+    reports = [judged(batch(n), n, load="incremental") for n in range(1, 15)]
+    assert [report.check("values").verdict for report in reports[1:]] == ["pass"] * 13
 
 
 def test_text_that_could_not_be_decoded_is_not_called_rewritten():
